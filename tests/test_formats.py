@@ -1,13 +1,24 @@
 """Files that version 1 of each format wrote must keep opening whole. Never regenerate `stored/v1`."""
 
+import contextlib
+import json
+import secrets
 import shutil
-from pathlib import Path
+import subprocess
+import tomllib
+import urllib.request
 
+import msgspec
 import pytest
+from conftest import ROOT, program
+from fleet import GOSSIPGUARD, free_port, listening, plain_mosquitto, until
+from nacl.signing import SigningKey
+from safetensors import safe_open
 
 import gossipguard
 
-STORED = Path(__file__).parent / "stored/v1"
+STORED = ROOT / "tests/stored/v1"
+RUNS = tomllib.loads((STORED / "summaries/runs.toml").read_text())
 
 
 @pytest.fixture
@@ -34,3 +45,105 @@ def test_stored_proofs_still_verify(run):
 
 def test_a_stored_run_gets_its_report(run):
     assert "every honest neighbour dropped it" in gossipguard.report(run).read_text()
+
+
+def to_rounding(text):
+    """Another processor may round differently."""
+    return json.loads(text, parse_float=lambda number: pytest.approx(float(number), rel=1e-6))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_seeded_run_gives_its_stored_summary(name, tmp_path):
+    summary = gossipguard.run(**RUNS[name], trace=False, out=tmp_path).summary
+    assert json.loads(summary.to_json()) == to_rounding((STORED / f"summaries/{name}.json").read_text())
+
+
+def test_a_stored_model_detects_with_the_thresholds_that_it_was_saved_with(tmp_path):
+    model = STORED / "sdnn.safetensors"
+    changes = {"ticks": 200, "instances": 4, "defence": {"kind": "sdnn", "model": model, "false_alarm": 0.1}}
+    summary = gossipguard.run("paper", changes=changes, out=tmp_path).summary
+    stored = json.loads(safe_open(model, "numpy").metadata()["gossipguard"])["thresholds"]
+    assert [each.nd_threshold for each in summary.scores[:8]] == pytest.approx(
+        [stored["nd"][int(each.by) - 1] for each in summary.scores[:8]], abs=1e-3
+    )
+    assert {cut.by for cut in summary.cuts if cut.agent == "1"} == set("2347")
+
+
+def test_a_stored_state_folder_replays_to_a_signed_proof(tmp_path):
+    replayed = gossipguard.replay(STORED / "state", out=tmp_path)
+    assert [(cut.by, cut.agent) for cut in replayed.summary.cuts] == [("2", "1")]
+    assert all(each.reason and each.key for each in gossipguard.verify(tmp_path))
+
+
+def with_new_keys(fleet):
+    """No private key is stored, so the bundles get new ones."""
+    keys = {agent: SigningKey(secrets.token_bytes(32)) for agent in "123"}
+    for path in fleet.rglob("bundle.msgpack"):
+        fields = msgspec.msgpack.decode(path.read_bytes())
+        settings = fields.get("settings") or fields["config"]["post"]["settings"]
+        settings["keys"] = {agent: bytes(key.verify_key) for agent, key in keys.items()}
+        path.write_bytes(msgspec.msgpack.encode(fields))
+    for agent, key in keys.items():
+        (fleet / "agents" / agent / "signing.key").write_bytes(bytes(key))
+    return fleet
+
+
+def test_stored_bundles_run_and_a_stored_checkpoint_keeps_its_cut(tmp_path):
+    program("mosquitto")
+    fleet, page = with_new_keys(shutil.copytree(STORED / "fleet", tmp_path / "fleet")), free_port()
+    shutil.copytree(STORED / "state", fleet / "agents/2/state")
+    before = json.loads((STORED / "state/model.json").read_text())
+
+    def model(agent):
+        path = fleet / "agents" / agent / "state/model.json"
+        return json.loads(path.read_text()) if path.exists() else {"cuts": []}
+
+    def start(*words):
+        process = processes.enter_context(subprocess.Popen([*GOSSIPGUARD, *words, f"--broker={url}"]))
+        processes.callback(process.terminate)
+
+    def metrics():
+        return urllib.request.urlopen(f"http://127.0.0.1:{page}/metrics").read().decode()
+
+    with plain_mosquitto(tmp_path) as (port, _), contextlib.ExitStack() as processes:
+        url = f"mqtt://127.0.0.1:{port}"
+        start("monitor", fleet, f"--port={page}")
+        start("node", fleet / "agents/2")
+        start("node", fleet / "agents/3", "--wait=0")
+        until(lambda: model("2")["completed"]["instance"] > before["current"]["instance"])
+        assert model("2")["cuts"] == ["1"], "agent 1 is not up, so this can only come from the checkpoint"
+        start("node", fleet / "agents/1")
+        until(lambda: model("3")["cuts"] == ["1"])
+        until(lambda: listening(page) and 'gossipguard_agent_proved{agent="1"} 1' in metrics())
+
+
+def test_a_stored_sweep_loads_and_grows(tmp_path):
+    folder = shutil.copytree(STORED / "sweep", tmp_path / "sweep")
+    stored = gossipguard.load_sweep(folder).results
+    vary = {"defence.kind": ["none", "guard"]}
+    grown = gossipguard.sweep("paper", vary, seeds=3, changes={"ticks": 200}, workers=1, out=folder).results
+    assert (len(stored), len(grown), len((folder / "journal.jsonl").read_text().splitlines())) == (4, 6, 6)
+    assert grown.filter(grown["seed"] < 3).equals(stored)
+
+
+def test_a_stored_arena_gets_its_report_and_takes_another_defence(tmp_path):
+    folder = shutil.copytree(STORED / "arena", tmp_path / "arena")
+    assert "guard held best" in gossipguard.report(folder).read_text()
+    # A figure that no run gives shows that the stored results were kept, and not made again.
+    loss = (folder / "runs.csv").read_text().split(",")[-3]
+    for path in (*folder.glob("duels/*.json"), folder / "runs.csv"):
+        path.write_text(path.read_text().replace(loss, "0.125"))
+    stored = (folder / "runs.csv").read_text()
+    options = {"attacks": ["drift"], "seeds": 2, "quick": True, "changes": {"ticks": 3001}, "workers": 1}
+    grown = gossipguard.arena("paper", defences=["guard", "nna", "none"], **options, out=folder)
+    assert ",0.125," in stored and (folder / "runs.csv").read_text().startswith(stored)
+    assert set(grown.ranking["defence"]) == {"guard", "nna", "none"}
+
+
+def test_a_stored_reproduction_keeps_its_figures(tmp_path):
+    folder = shutil.copytree(STORED / "reproduction", tmp_path / "papers")
+    curves = folder / "curves/17.json"
+    curves.write_text(curves.read_text().replace("The models carry over", "As stored, they carry over"))
+    (claim,) = gossipguard.reproduce([17], quick=True, out=folder).claims
+    assert claim.claim.startswith("As stored")
+    assert (folder / "results.csv").read_bytes() == (STORED / "reproduction/results.csv").read_bytes()
