@@ -1,1 +1,1 @@
-"""What is done with runs: replay, training, sweeps, figures and reports."""
+"""What is done with runs: results, experiments, pictures, reports and the monitor."""

@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from ..scenarios.loading import Source, about, load_scenario
-from ..scenarios.problems import TableProblem
-from ..scenarios.survey import survey
+from ..scenarios.planning import make_plan
+from ..scenarios.problems.table import TableProblem
 
 
 class Findings(msgspec.Struct):
@@ -24,7 +24,7 @@ def check(scenario: Source, *, changes: Mapping[str, Any] | None = None) -> Find
     """Count a scenario's agents, edges and rows, and say what was merged or dropped. Bad input raises."""
     loaded = load_scenario(scenario, changes)
     with about(scenario):
-        plan = survey(loaded)
+        plan = make_plan(loaded)
     rows = len(plan.problem.targets) if isinstance(plan.problem, TableProblem) else None
     obstacle, settings = plan.obstacle(), plan.settings
     notes = [*filter(None, [obstacle]), *plan.notes]

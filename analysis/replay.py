@@ -7,27 +7,27 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from ..broker.files import read_json
-from ..broker.tracefile import find_traces, open_trace
-from ..node import kinds
-from ..node.config import Post
-from ..node.errors import InputError
-from ..node.learning import Learning
-from ..node.retrial import retry
+from ..common import kinds
+from ..common.errors import InputError
+from ..common.files import read_json
+from ..common.folders import check_unused, new_folder
+from ..common.progress import Progress, quietly
+from ..engines.outcome import Outcome
+from ..engines.prepare import prepare
+from ..engines.replay import replay_trace
+from ..engines.tracefile import find_traces, open_trace
+from ..node.config import AgentInfo, Learning
+from ..node.defences import Need, needs, needs_of
 from ..node.trace import Ended, Verdict
-from ..scenarios.compiler import compiled_rules
 from ..scenarios.loading import Source, load_scenario, scenario_text
-from ..scenarios.outcome import Outcome, Progress, quietly
 from ..scenarios.parts import defences, plugins
 from ..scenarios.plan import Plan
-from ..scenarios.prepare import prepare
-from ..scenarios.schema import Scenario
-from .findings import add_verdicts
-from .folders import check_unused, new_folder
-from .history import FILE, load_history
-from .proofs import save_proof
+from ..scenarios.schema import DefenceSection, Scenario
+from .results.findings import add_verdicts
+from .results.history import FILE, load_history
+from .results.proofs import save_proof
+from .results.summary import VERSION, Summary
 from .runs import Result, save
-from .summary import VERSION, Summary
 
 
 def replay(
@@ -49,26 +49,26 @@ def replay(
     home = next((each for each in (place, *place.parents[:2]) if (each / "scenario.toml").is_file()), place)
     judge = _Judge(home, defence, scenario, dict(changes or {}), progress)
     outcome, agents = Outcome(np.zeros(0, np.int64), np.zeros(0)), dict[str, None]()
-    posts: dict[str, Post] = {}
+    infos: dict[str, AgentInfo] = {}
     for number, path in enumerate(paths):
         progress("replaying", number / len(paths))
         with open_trace(path) as (recorded, batches):
-            post = judge.post(recorded)
+            info = judge.info(recorded)
             try:
-                records = retry(post, recorded, batches, compiled_rules())
+                records = replay_trace(info, recorded, batches)
             except InputError:
                 raise
             except (ValueError, LookupError, ArithmeticError, MemoryError) as error:
                 raise InputError(f"{path}: the trace does not fit its own header: {error}") from None
-        posts[post.id] = recorded
-        agents |= dict.fromkeys([post.id, *post.neighbours])
+        infos[info.id] = recorded
+        agents |= dict.fromkeys([info.id, *info.neighbours])
         outcome.updates += sum(record.steps for record in records if isinstance(record, Ended))
-        outcome.absorb(0, post.id, [record for record in records if not isinstance(record, Ended)])
+        outcome.absorb(0, info.id, [record for record in records if not isinstance(record, Ended)])
 
     summary = _recorded_summary(home) or Summary(agents=list(agents), updates=outcome.updates)
     summary.agents = list(dict.fromkeys([*summary.agents, *agents]))
     history = load_history(home) if (home / FILE).exists() else None
-    notes, summary.defence = summary.notes, kinds.label(post.settings.defence)
+    notes, summary.defence = summary.notes, kinds.label(info.settings.defence)
     add_verdicts(summary, outcome, history.graph if history else None)
     if history and len(paths) < len(history.agents):
         summary.missed = summary.split = None
@@ -80,15 +80,15 @@ def replay(
     save(result)
     for by, found in outcome.findings:
         # Steps that were recorded without an audit are unsigned, and prove nothing to others.
-        if isinstance(found, Verdict) and found.steps and posts[by].settings.audits:
-            save_proof(result.folder, by, found, posts[by].settings, posts[by].neighbours[found.agent])
+        if isinstance(found, Verdict) and found.steps and infos[by].settings.audits:
+            save_proof(result.folder, by, found, infos[by].settings, infos[by].neighbours[found.agent])
     if judge.plan:
         (result.folder / "scenario.toml").write_text(scenario_text(judge.plan.scenario), "utf-8")
     return result
 
 
 class _Judge:
-    """Chooses the post from which each trace is judged."""
+    """Chooses the defences and thresholds that judge each trace."""
 
     def __init__(
         self,
@@ -103,45 +103,41 @@ class _Judge:
         self.wanted = load_scenario({}, self.changes).defence if self.changes else None
         self.unchanged_but_kind = not changes
         self.plan: Plan | None = None
-        if self.wanted and defence and (defences(self.wanted).aggregator or self.wanted.kind == "oracle"):
+        if self.wanted and defence and not _judges(self.wanted):
             raise InputError(f"{defence} changes how agents mix and judges nobody, so it cannot be replayed")
 
-    def post(self, recorded: Post) -> Post:
+    def info(self, recorded: AgentInfo) -> AgentInfo:
         settings, held = recorded.settings, {each.detector.kind: each for each in recorded.calibrations}
         if not self.wanted:
-            if foreign := [kind for kind in held if kinds.is_plugin(kind) and kind not in self._trusted()]:
+            named = [*held, *(part.kind for part in settings.defences)]
+            if foreign := [kind for kind in named if kinds.is_plugin(kind) and kind not in self._trusted()]:
                 advice = "If you trust it, name it with --defence, or name the scenario with --scenario"
                 raise InputError(
                     f"the trace was judged by the plug-in {foreign[0]}, which is not loaded. {advice}"
                 )
             return recorded
         kind, chosen = self.wanted.kind, defences(self.wanted)
-        if kind == "guard" and not settings.guarded:
+        if Need.BUDGET in needs_of(kind) & ~needs(settings):
             raise InputError("guard holds agents to a budget that this run did not have; try --defence audit")
-        if chosen.audits and settings.aggregator:
+        judging = {key: chosen.settings[key] for key in ("defence", "defences", "audits")}
+        if judging["audits"] and settings.aggregator and not settings.screens:
             raise InputError(
                 f"the audit checks the mean of two states, which {settings.aggregator.kind} replaced"
             )
-        if self.unchanged_but_kind and (not chosen.detectors or kind in held):
+        if self.unchanged_but_kind and all(each.kind in held for each in chosen.detectors):
             calibrations = tuple(held[each.kind] for each in chosen.detectors)
-            return replace(
-                recorded,
-                settings=replace(settings, defence=kind, audits=chosen.audits),
-                calibrations=calibrations,
-                shunned=(),
-            )
-        plan = self._rehearsed()
-        if recorded.id not in plan.index or (plan.settings.dim, plan.settings.ticks) != (
-            settings.dim,
-            settings.ticks,
-        ):
-            raise InputError("the scenario is not the one that this trace was recorded in")
-        judging = {
-            key: getattr(plan.settings, key)
-            for key in ("defence", "audits", "cuts", "window", "observe", "expire")
-        }
-        calibrations = tuple(each.of(plan.index[recorded.id]) for each in plan.thresholds)
-        return replace(recorded, settings=replace(settings, **judging), calibrations=calibrations, shunned=())
+        else:
+            plan = self._rehearsed()
+            sizes = (plan.settings.dim, plan.settings.ticks)
+            if recorded.id not in plan.index or sizes != (settings.dim, settings.ticks):
+                raise InputError("the scenario is not the one that this trace was recorded in")
+            judging = {
+                key: getattr(plan.settings, key) for key in (*judging, "cuts", "window", "observe", "expire")
+            }
+            calibrations = tuple(each.of(plan.index[recorded.id]) for each in plan.thresholds)
+        return replace(
+            recorded, settings=replace(settings, **judging), calibrations=calibrations, known_attackers=()
+        )
 
     def _trusted(self) -> list[str]:
         return plugins(load_scenario(self.source)) if self.source else []
@@ -166,6 +162,11 @@ class _Judge:
             advice = "If you trust it, name the scenario with --scenario"
             raise InputError(f"a rehearsal would load the plug-in {foreign[0]}. {advice}")
         return scenario
+
+
+def _judges(section: DefenceSection) -> bool:
+    rule_alone = (chosen := defences(section).settings)["aggregator"] and not chosen["screens"]
+    return not (rule_alone or Need.ATTACKERS in needs_of(section.kind))
 
 
 def _recorded_summary(home: Path) -> Summary | None:

@@ -5,17 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from ..node.errors import InputError
+from ..common.errors import InputError
+from ..common.folders import check_unused, new_folder
+from ..common.progress import Progress, quietly
+from ..engines.outcome import Outcome
+from ..engines.prepare import prepare
 from ..scenarios.loading import Source, about, load_scenario, scenario_text
-from ..scenarios.outcome import Outcome, Progress, quietly
 from ..scenarios.plan import Plan
-from ..scenarios.prepare import prepare
-from .folders import check_unused, new_folder
-from .history import History, record_history
-from .metrics import measure
-from .proofs import save_proofs
-from .scoring import summarise
-from .summary import Summary
+from .results.history import History, record_history
+from .results.metrics import measure
+from .results.proofs import save_proofs
+from .results.scoring import summarise
+from .results.summary import Summary
 
 Mode = Literal["sim", "live", "batch"]
 MAX_KEPT_NUMBERS = 4 * 10**8  # instances times agents times parameters
@@ -31,7 +32,7 @@ class Result:
         """Draw the graph and the error over time into the folder."""
         if not self.history:
             return None
-        from .pictures import draw_overview
+        from .pictures.overview import draw_overview
 
         return draw_overview(self.history, self.summary, self.folder / "overview.png")
 
@@ -66,7 +67,7 @@ def run(
     traces = folder / "traces" if trace else None
     try:
         if mode == "live":
-            from ..scenarios.live import run_live
+            from ..engines.live.runner import run_live
 
             outcome = run_live(plan, traces, progress, broker, allow_plain)
         else:
@@ -86,7 +87,7 @@ def run(
 
 def evaluate(plan: Plan, mode: Literal["sim", "batch"] | None = None) -> Summary:
     """A prepared plan's summary, with nothing written. By default, in `batch` if it can model the plan."""
-    from ..scenarios.batch import obstacle
+    from ..engines.batch.support import obstacle
 
     mode = mode or ("sim" if obstacle(plan) else "batch")
     check_runnable(plan, mode)
@@ -95,8 +96,8 @@ def evaluate(plan: Plan, mode: Literal["sim", "batch"] | None = None) -> Summary
 
 
 def drive(plan: Plan, mode: Mode, traces: Path | None = None, progress: Progress = quietly) -> Outcome:
-    from ..scenarios.batch import run_batch
-    from ..scenarios.sim import run_sim
+    from ..engines.batch import run_batch
+    from ..engines.sim import run_sim
 
     return run_batch(plan, progress) if mode == "batch" else run_sim(plan, traces, progress)
 
@@ -108,7 +109,7 @@ def check_runnable(plan: Plan, mode: Mode) -> None:
     if settings.instances * settings.agents * settings.dim > MAX_KEPT_NUMBERS:
         raise InputError(f"instances times agents times parameters may be {MAX_KEPT_NUMBERS:,} at most")
     if mode == "batch":
-        from ..scenarios.batch import refuse_unmodelled
+        from ..engines.batch.support import refuse_unmodelled
 
         refuse_unmodelled(plan)
 

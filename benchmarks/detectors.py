@@ -14,17 +14,18 @@ from typing import get_args
 import numpy as np
 
 from gossipguard import Detector, load_scenario
-from gossipguard.analysis.reproduction import classroom, lab
-from gossipguard.analysis.roc import roc
-from gossipguard.node import kinds
-from gossipguard.node.learning import Learning, Poison
-from gossipguard.node.learning.trainer import fit
-from gossipguard.scenarios.batch import obstacle, run_batch
-from gossipguard.scenarios.prepare import prepare
-from gossipguard.scenarios.recording import record
+from gossipguard.analysis.experiments.reproduction import gossip_learning, setups
+from gossipguard.analysis.experiments.roc import roc
+from gossipguard.common import kinds
+from gossipguard.engines.batch import run_batch
+from gossipguard.engines.batch.support import obstacle
+from gossipguard.engines.prepare import prepare
+from gossipguard.engines.rehearsal.recording import record
+from gossipguard.engines.sim import run_sim
+from gossipguard.node.config import Learning, Poison
+from gossipguard.node.defences.learning.trainer import fit
+from gossipguard.scenarios.planning import make_plan
 from gossipguard.scenarios.schema import AttackerSection
-from gossipguard.scenarios.sim import run_sim
-from gossipguard.scenarios.survey import survey
 
 LOSSY = {"network.latency_ms": 30, "network.jitter_ms": 20, "network.loss": 0.2}
 
@@ -46,11 +47,11 @@ def rates(scenario, kind, instances, changes=None):
     for seed in range(instances // 20):
         attacked, outcome = run(plan, 100 + seed, 5)
         cuts = [
-            plan.index[each.agent] in attacked.plots
+            plan.index[each.agent] in attacked.attackers
             for _, each in outcome.findings
             if getattr(each, "cut", 0)
         ]
-        links = sum(attacked.honest[attacked.neighbours(i)].sum() for i in attacked.plots)
+        links = sum(attacked.honest[attacked.neighbours(i)].sum() for i in attacked.attackers)
         counts.update(
             decisions=outcome.decisions[kind], wrong=cuts.count(False), right=sum(cuts), links=links
         )
@@ -82,17 +83,17 @@ def lossy():
 
 def gossip():
     rounds = Learning().rounds
-    for method in (lab.Method("tdnn", 2), lab.Method("sdnn", 1)):
-        pooled = lab.samples(method, lab.NEXT_TO, 9 * 50 // 2)
-        own, start = classroom.shares(pooled), (method.network(), lab.untrained(method))
+    for method in (setups.Method("tdnn", 2), setups.Method("sdnn", 1)):
+        pooled = setups.samples(method, setups.NEXT_TO, 9 * 50 // 2)
+        own, start = gossip_learning.shares(pooled), (method.network(), setups.untrained(method))
         ways = {"pooled": [fit(*start, pooled, rounds)], "alone": [fit(*start, each, rounds) for each in own]}
         for merge in ("mean", "robust"):
             for poison in (None, *get_args(Poison)):
-                ways[f"{merge}, {poison or 'clean'}"] = classroom.gossip(method, own, rounds, merge, poison)[
-                    1:
-                ]
+                ways[f"{merge}, {poison or 'clean'}"] = gossip_learning.gossip(
+                    method, own, rounds, merge, poison
+                )[1:]
         for way, models in ways.items():
-            tested = [lab.evaluate(method, lab.NEXT_TO, 3000, model) for model in models]
+            tested = [setups.evaluate(method, setups.NEXT_TO, 3000, model) for model in models]
             aucs = np.array([[each["nd"].auc, each["nl"].auc] for each in tested])
             print(f"{method.kind} {way:16} ND, NL: mean {aucs.mean(0).round(3)} worst {aucs.min(0).round(3)}")
 
@@ -106,13 +107,13 @@ def setnn():
         "as trained": ({}, "stubborn", 6000),
         "ring of 9": ({"topology": {"kind": "ring", "n": 9}}, "stubborn", 2000),
         "complete graph of 12": ({"topology": {"kind": "complete", "n": 12}}, "stubborn", 2000),
-        "small world of 20": ({"topology": lab.SMALL_WORLD}, "stubborn", 2000),
+        "small world of 20": ({"topology": setups.SMALL_WORLD}, "stubborn", 2000),
         "noise 0.3": ({"problem.noise": 0.3}, "stubborn", 2000),
     }
     for attack in ("drift", "on-off", "bias", "gaussian", "sign-flip", "fake-objective", "poisoned-data"):
         cases[attack] = ({}, attack, 2000)
     for name, (changes, attack, count) in cases.items():
-        plan = survey(load_scenario("paper", {"defence.kind": "none", **changes}))
+        plan = make_plan(load_scenario("paper", {"defence.kind": "none", **changes}))
         monitor, attacked = plan.neighbours(0)[0], plan.with_attackers(AttackerSection(kind=attack))
         line = f"{name:22}"
         for kind, limits in trained.items():
@@ -128,7 +129,7 @@ def setnn():
 def first_scores(plan, kind, model, monitor, count):
     """ND's first decision in each instance."""
     detector, cut = kinds.build(Detector, kind, {}), np.zeros(2 * len(plan.graph.edges), bool)
-    score, plan = detector.scorer(model), plan.reseeded(7 + len(plan.plots))
+    score, plan = detector.scorer(model), plan.reseeded(7 + len(plan.attackers))
     views = (view for _, block in record(plan, cut, detector.frames, count, [monitor]) for _, view in block)
     return np.concatenate(
         [score(detector.decisions(view)).nd.reshape(len(view.first), -1)[:, 0] for view in views]

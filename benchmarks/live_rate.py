@@ -20,10 +20,10 @@ from pathlib import Path
 import paho.mqtt.client as paho
 import psutil
 
-from gossipguard.broker.driver import TIMER_S, run_loop
-from gossipguard.broker.endpoint import Endpoint
-from gossipguard.broker.link import Link
-from gossipguard.broker.pace import CATCH_UP_WAKES
+from gossipguard.broker.mqtt.client import Client
+from gossipguard.broker.mqtt.endpoint import Endpoint
+from gossipguard.engines.live.driver import TIMER_S, run_loop
+from gossipguard.engines.live.wakes import CATCH_UP_WAKES
 from gossipguard.node.messages import Step, encode
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -41,9 +41,9 @@ def cpu_seconds():
 
 
 def gossipguard(defence, port):
-    from gossipguard.scenarios.live import run_live
+    from gossipguard.engines.live.runner import run_live
+    from gossipguard.engines.prepare import prepare
     from gossipguard.scenarios.loading import load_scenario
-    from gossipguard.scenarios.prepare import prepare
 
     network, ticks = {"wake_ms": WAKE_MS}, int(9000 * SECONDS / WAKE_MS)
     plan = prepare(load_scenario({"ticks": ticks, "defence": {"kind": defence}, "network": network}))
@@ -96,7 +96,7 @@ class Bare:
 
     def on_link(self, port, gate):
         async def main():
-            link = Link(Endpoint(host="127.0.0.1", port=port), str(self.me), self.hear, reads=self.reads)
+            link = Client(Endpoint(host="127.0.0.1", port=port), str(self.me), self.hear, reads=self.reads)
             await link.connect()
             self.publish = link.publish
             gate.wait()

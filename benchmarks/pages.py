@@ -14,16 +14,16 @@ import msgspec
 
 import gossipguard
 from gossipguard.analysis.monitor.recorder import Recorder
+from gossipguard.analysis.monitor.state import FleetState
 from gossipguard.analysis.monitor.view import view
-from gossipguard.analysis.monitor.watch import Watch
-from gossipguard.analysis.pictures import draw_overview
-from gossipguard.broker import topics
-from gossipguard.broker.bundle import MonitorBundle
-from gossipguard.broker.driver import signing_agent
-from gossipguard.broker.status import Heartbeat
+from gossipguard.analysis.pictures.overview import draw_overview
+from gossipguard.broker.mqtt import topics
+from gossipguard.broker.mqtt.status import Heartbeat
+from gossipguard.deploy.bundle import MonitorBundle
+from gossipguard.engines.live.driver import signing_agent
+from gossipguard.engines.prepare import prepare
 from gossipguard.node.keys import SigningKeys
 from gossipguard.node.messages import encode
-from gossipguard.scenarios.prepare import prepare
 
 RUNS = {
     "9 agents": {},
@@ -59,7 +59,7 @@ def monitor(scratch: Path) -> None:
     plan = prepare(gossipguard.load_scenario({}, changes))
     secrets = {agent: os.urandom(32) for agent in plan.graph.agents}
     plan = plan.with_settings(keys={agent: SigningKeys.public_key(each) for agent, each in secrets.items()})
-    agents = [signing_agent(config, secrets[config.post.id], False) for config in plan.configs()]
+    agents = [signing_agent(config, secrets[config.info.id], False) for config in plan.configs()]
     steps, beats = [], []
     for agent in agents:
         agent.start(0.0)
@@ -70,7 +70,7 @@ def monitor(scratch: Path) -> None:
         beats += 10 * [(topics.topic(plan.settings.run, topics.STATUS, agent.id), encode(beat))]
     neighbours = {agent.id: tuple(agent.links) for agent in agents}
     bundle = MonitorBundle(host="", port=0, name="", settings=plan.settings, neighbours=neighbours)
-    watch = Watch(bundle, Recorder(scratch / "traces", bundle, math.inf))
+    watch = FleetState(bundle, Recorder(scratch / "traces", bundle, math.inf))
 
     def hear(messages: list[tuple[str, bytes]]) -> None:
         for topic, payload in messages:

@@ -29,12 +29,12 @@ def rate(scenario: dict, **options: object) -> float:
 
 
 def training_data() -> int:
-    from gossipguard.scenarios.ideal import Ideal
-    from gossipguard.scenarios.prepare import prepare
+    from gossipguard.engines.batch.network import IdealNetwork
+    from gossipguard.engines.prepare import prepare
 
     attacked = prepare(gossipguard.load_scenario("paper", {"defence.kind": "none", "seed": SEED}))
     plans = attacked, attacked.with_attackers()
-    return sum(int(Ideal(plan, frames=1).play(range(10_000)).updates.sum()) for plan in plans)
+    return sum(int(IdealNetwork(plan, frames=1).play(range(10_000)).updates.sum()) for plan in plans)
 
 
 def batch(folder: Path) -> None:

@@ -1,1 +1,1 @@
-"""Carrying messages: the simulated broker, the MQTT link and the embedded broker."""
+"""Carrying messages: the simulated broker, and MQTT."""

@@ -9,59 +9,77 @@ import simpy
 
 from ..node.agent import Agent
 from ..node.messages import Accusation, Ask, Message, Step, well_formed
+from ..node.neighbourhood import NOTHING, Effects
+from ..node.trace import Record
 from .network import Fault, Network
+
+
+class Client:
+    """An agent's connection, which holds its effects until they are delivered or written."""
+
+    __slots__ = ("agent", "down", "id", "listeners", "malicious", "outbox", "records")
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent, self.id, self.malicious, self.down = agent, agent.id, bool(agent.config.attacker), False
+        self.listeners: list[Client] = []
+        self.outbox: list[Message] = []
+        self.records: list[Record] = []
+
+    def take(self, effects: Effects) -> None:
+        self.outbox += effects.messages
+        self.records += effects.records
 
 
 class VirtualBroker:
     def __init__(
         self,
         clock: simpy.Environment,
-        agents: Sequence[Agent],
+        agents: list[Agent],
         network: Network,
         faults: Sequence[Fault],
         key: int,
     ) -> None:
-        self.clock, self.agents = clock, {agent.id: agent for agent in agents}
-        self.listeners = {agent.id: [self.agents[other] for other in agent.links] for agent in agents}
-        tick_ms = network.wake_ms / len(agents)
-        self.latency, self.jitter, self.loss = (
-            network.latency_ms / tick_ms,
-            network.jitter_ms / tick_ms,
-            network.loss,
-        )
+        self.clock, self.clients = clock, {agent.id: Client(agent) for agent in agents}
+        for client in self.clients.values():
+            client.listeners = [self.clients[other] for other in client.agent.links]
+        tick_ms, self.loss = network.wake_ms / len(agents), network.loss
+        self.latency, self.jitter = network.latency_ms / tick_ms, network.jitter_ms / tick_ms
         self.partitions = [fault for fault in faults if fault.kind == "partition"]
         self.ideal = network.ideal and not faults
         self.random = random.Random(key).random
-        self.down: set[str] = set()
 
-    def drain(self, now: float, first: Agent) -> None:
+    def drain(self, now: float, first: Client) -> None:
         """Publish an agent's messages, and then all that they set off at once."""
         senders = deque((first,))
         while senders:
             sender = senders.popleft()
             messages, sender.outbox = sender.outbox, []
             for message in messages:
-                if sender.config.plot and not (message.who == sender.id and sender.keys.authentic(message)):
+                if sender.malicious and not (
+                    message.who == sender.id and sender.agent.keys.authentic(message)
+                ):
                     continue
                 # A step is checked here for all its listeners, and only an insider's can fail.
-                sound = type(message) is Step and (not sender.config.plot or _is_sound(message, sender))
+                sound = type(message) is Step and (not sender.malicious or _is_sound(message, sender.agent))
                 if sound and self.ideal:
-                    for listener in self.listeners[sender.id]:
-                        listener.hear_step(now, message)  # type: ignore[arg-type]
+                    for listener in sender.listeners:
+                        if (effects := listener.agent.hear_step(now, message)) is not NOTHING:  # type: ignore[arg-type]
+                            listener.take(effects)
                         if listener.outbox:
                             senders.append(listener)
                 else:
-                    senders += self._carry(now, self._audience(message), message, sound)
+                    senders += self._carry(now, self._audience(sender, message), message, sound)
 
-    def _audience(self, message: Message) -> list[Agent]:
+    def _audience(self, sender: Client, message: Message) -> list[Client]:
         if isinstance(message, Step):
-            return self.listeners[message.who]
+            return sender.listeners
         if isinstance(message, Accusation):
-            return [agent for agent in self.listeners.get(message.accused, ()) if agent.id != message.who]
-        addressee = self.agents.get(message.of if isinstance(message, Ask) else message.to)
+            accused = self.clients.get(message.accused)
+            return [client for client in accused.listeners if client is not sender] if accused else []
+        addressee = self.clients.get(message.of if isinstance(message, Ask) else message.to)
         return [addressee] if addressee else []
 
-    def _carry(self, now: float, listeners: list[Agent], message: Message, sound: bool) -> list[Agent]:
+    def _carry(self, now: float, listeners: list[Client], message: Message, sound: bool) -> list[Client]:
         """Lose, delay or deliver a message. Returns the listeners that have something to say at once."""
         if self.loss:
             listeners = [listener for listener in listeners if self.random() >= self.loss]
@@ -75,27 +93,27 @@ class VirtualBroker:
             arrival.callbacks.append(partial(self._arrive, group, message, sound))
         return []
 
-    def _arrive(self, listeners: list[Agent], message: Message, sound: bool, _: simpy.Event) -> None:
+    def _arrive(self, listeners: list[Client], message: Message, sound: bool, _: simpy.Event) -> None:
         now = float(self.clock.now)
         for speaker in self._deliver(now, listeners, message, sound):
             self.drain(now, speaker)
 
-    def _deliver(self, now: float, listeners: list[Agent], message: Message, sound: bool) -> list[Agent]:
+    def _deliver(self, now: float, listeners: list[Client], message: Message, sound: bool) -> list[Client]:
         speakers = []
         for listener in listeners:
-            if listener.id in self.down:
+            if listener.down:
                 continue
-            if sound and now < listener.due and not listener.finished:
-                listener.hear_step(now, message)  # type: ignore[arg-type]
+            if sound and now < (agent := listener.agent).due and not agent.finished:
+                effects = agent.hear_step(now, message)  # type: ignore[arg-type]
             else:
-                listener.hear(now, message)
+                effects = listener.agent.hear(now, message)
+            if effects is not NOTHING:
+                listener.take(effects)
             if listener.outbox:
                 speakers.append(listener)
         return speakers
 
 
 def _is_sound(step: Step, sender: Agent) -> bool:
-    settings = sender.settings
-    return (step.run, step.settings, step.who) == sender.sender and well_formed(
-        step, settings.dim, settings.terms.box
-    )
+    own = (step.run, step.settings, step.who) == sender.neighbourhood.sender
+    return own and well_formed(step, sender.settings.dim, sender.settings.terms.box)

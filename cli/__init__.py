@@ -5,7 +5,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from ..node.errors import InputError, RunError
+from ..common.errors import InputError, RunError
 
 COMMANDS = {
     "demo": "watch one liar steer a network, and then get caught",
@@ -73,7 +73,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         return 2 if bad_path or isinstance(error, InputError) else 1
     except Exception as error:
-        from ..node.blame import explain
+        from ..common.tracebacks import explain
 
         if arguments.verbose or not (message := explain(error)):
             raise

@@ -5,7 +5,7 @@ from . import options
 from .console import progress_bar, say, table
 
 if TYPE_CHECKING:
-    from ..analysis.arena import Arena
+    from ..analysis.experiments.arena import Arena
 
 TITLES = ("", "defence", "worst excess loss (95%)", "under", "without attack", "false cuts a run")
 NAMING = "repeatable; a plug-in (file.py:Class) joins the built-ins, and naming one leaves only the named"
@@ -19,19 +19,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quick", action="store_true", help="few seeds and less tuning, for a first look")
     parser.add_argument("--attack", action="append", default=[], metavar="KIND", help=NAMING)
     parser.add_argument(
-        "--defence", action="append", default=[], metavar="KIND", help="likewise; `all` names the usual ones"
+        "--defence",
+        action="append",
+        default=[],
+        metavar="KIND",
+        help="likewise; `all` names the usual ones, and a+b stacks two",
     )
     parser.add_argument(
         "--seeds", type=int, metavar="N", help="scored runs for each pair (default: 24, or 3 if quick)"
     )
-    parser.add_argument("--workers", type=int, metavar="N", help="processes (default: one per core)")
+    options.add_cluster(parser)
     parser.add_argument(
         "--out", metavar="DIR", help="a new folder (default: one in runs/), or that of an arena to resume"
     )
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from ..analysis.arena import arena
+    from ..analysis.experiments.arena import arena
 
     with progress_bar() as progress:
         done = arena(
@@ -42,6 +46,8 @@ def main(arguments: argparse.Namespace) -> None:
             seeds=arguments.seeds,
             changes=options.changes(arguments),
             workers=arguments.workers,
+            scheduler=arguments.scheduler,
+            send=arguments.send,
             out=arguments.out,
             progress=progress,
         )

@@ -13,7 +13,7 @@ def main(arguments: argparse.Namespace) -> None:
     import msgspec
 
     from ..analysis.checking import check
-    from ..scenarios.readers.wording import count
+    from ..common.wording import count
 
     found = check(arguments.scenario, changes=options.changes(arguments))
     if arguments.json:

@@ -18,8 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from ..analysis.folders import new_folder
     from ..analysis.runs import run
+    from ..common.folders import new_folder
 
     folder = new_folder(arguments.out, "demo")
     for name, (introduction, changes) in ACTS.items():

@@ -45,10 +45,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
+    from ..common.wording import count, some
     from ..deploy.deployment import deploy
+    from ..engines.prepare import prepare
     from ..scenarios.loading import about, load_scenario
-    from ..scenarios.prepare import prepare
-    from ..scenarios.readers.wording import count, some
 
     scenario = load_scenario(arguments.scenario, options.changes(arguments))
     with about(arguments.scenario), progress_bar() as progress:

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from ..analysis.exporting import export
+    from ..analysis.results.exporting import export
 
     paths = export(
         arguments.place,

@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from ..analysis.fuzz import fuzz
-    from ..node.errors import InputError
+    from ..analysis.experiments.fuzz import fuzz
+    from ..common.errors import InputError
 
     if arguments.runs < 1 or arguments.workers < 1 or arguments.seed < 0:
         raise InputError("--runs and --workers must be at least 1, and --seed at least 0")

@@ -2,7 +2,7 @@ import argparse
 import os
 from pathlib import Path
 
-from ..node.errors import InputError
+from ..common.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

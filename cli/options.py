@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from ..node.errors import InputError
+from ..common.errors import InputError
 
 
 def add_scenario(parser: argparse.ArgumentParser) -> None:
@@ -35,3 +35,11 @@ def changes(arguments: argparse.Namespace) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--set {key}: expected KEY=VALUE")
     return {key: parse_value(value.strip()) for key, _, value in pairs}
+
+
+def add_cluster(parser: argparse.ArgumentParser, workers: str = "one per core", sends: bool = True) -> None:
+    parser.add_argument("--workers", type=int, metavar="N", help=f"local processes (default: {workers})")
+    parser.add_argument("--scheduler", metavar="URL", help="a Dask scheduler, in place of a local cluster")
+    if sends:
+        purpose = "a further file or folder that a plug-in reads"
+        parser.add_argument("--send", action="append", default=[], metavar="PATH", help=purpose)

@@ -7,16 +7,22 @@ from .console import progress_bar, say
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("figures", nargs="*", metavar="FIGURE", help="5 to 17, or slides (default: all)")
     parser.add_argument("--quick", action="store_true", help="fewer samples and shorter training")
+    options.add_cluster(parser, workers="1", sends=False)
     options.add_out(parser)
     parser.epilog = "To resume after an interruption, give the same --out again."
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from ..analysis.reproduction import reproduce
+    from ..analysis.experiments.reproduction import reproduce
 
     with progress_bar() as progress:
         folder, claims = reproduce(
-            arguments.figures, quick=arguments.quick, out=arguments.out, progress=progress
+            arguments.figures,
+            quick=arguments.quick,
+            workers=arguments.workers,
+            scheduler=arguments.scheduler,
+            out=arguments.out,
+            progress=progress,
         )
     for claim in claims:
         say(f"{claim.figure:>6}  {'holds' if claim.holds else 'FAILS'}  {claim.claim}")

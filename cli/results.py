@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from .console import say, table
 
 if TYPE_CHECKING:
+    from ..analysis.results.summary import Summary
     from ..analysis.runs import Result
-    from ..analysis.summary import Summary
 
 SHOWN = 12
 
@@ -14,7 +14,7 @@ SHOWN = 12
 def show(result: "Result", picture: bool = True) -> None:
     import structlog
 
-    from ..analysis.verdict import verdict
+    from ..analysis.results.verdict import verdict
 
     summary = result.summary
     for cut in summary.cuts:

@@ -2,12 +2,12 @@ import argparse
 import re
 from typing import TYPE_CHECKING, Any
 
-from ..node.errors import InputError, RunError
+from ..common.errors import InputError, RunError
 from . import options
 from .console import progress_bar, say, table
 
 if TYPE_CHECKING:
-    from ..analysis.sweep import Sweep
+    from ..analysis.experiments.sweep import Sweep
 
 SHOWN = 40
 MEASURES = ("excess_loss", "false_cuts", "missed", "last_cut")
@@ -25,22 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--mode", choices=["auto", "sim", "batch"], default="auto", help="default: batch where it applies"
     )
-    parser.add_argument("--workers", type=int, metavar="N", help="local processes (default: one per core)")
-    parser.add_argument("--scheduler", metavar="URL", help="a Dask scheduler, in place of a local cluster")
-    parser.add_argument(
-        "--send",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a further file or folder that a plug-in reads",
-    )
+    options.add_cluster(parser)
     parser.add_argument(
         "--out", metavar="DIR", help="a new folder (default: one in runs/), or that of a sweep to resume"
     )
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from ..analysis.sweep import sweep
+    from ..analysis.experiments.sweep import sweep
 
     with progress_bar() as progress:
         done = sweep(

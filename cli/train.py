@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from ..analysis.training import train
+    from ..analysis.experiments.training import train
 
     with progress_bar() as progress:
         changes = options.changes(arguments)

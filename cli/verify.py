@@ -8,7 +8,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from ..analysis.proofs import verify
+    from ..analysis.results.proofs import verify
 
     checked = verify(arguments.place)
     for each in checked:

@@ -10,20 +10,21 @@ from pathlib import Path
 
 import msgspec
 
-from ..broker.bundle import AgentBundle, MonitorBundle
-from ..broker.files import PUBLIC, write_file
-from ..broker.topics import agent_access, max_packet_bytes, monitor_access
-from ..node.errors import InputError
-from ..node.kinds import suggest
-from ..node.names import slug
-from ..scenarios.live import keyed, span
-from ..scenarios.local import own_source
+from ..broker.mqtt.topics import agent_access, max_packet_bytes, monitor_access
+from ..common.errors import InputError
+from ..common.files import write_json
+from ..common.ids import slug
+from ..common.kinds import suggest
+from ..engines.live.runner import keyed, span
+from ..node.defences import Need, needs
 from ..scenarios.parts import plugins
 from ..scenarios.plan import Plan
+from ..scenarios.problems.local import own_source
 from . import targets
 from .authority import Identity
+from .bundle import AgentBundle, MonitorBundle
+from .contents import Contents, agent_contents, broker_contents, monitor_contents
 from .ledger import Ledger, Run
-from .parts import Part, agent_part, broker_part, monitor_part
 from .targets import Site
 
 SITE_FILE = "deployment.json"
@@ -64,18 +65,18 @@ def deploy(
     if replace_monitor_key:
         ledger.replace_monitor(run)
     plan = keyed(plan, site.run, {agent: member.signing_secret for agent, member in run.members.items()})
-    agents, monitor = _client_parts(plan, site, ledger, run)
-    broker = broker_part(ledger, site.port)
-    targets.check_parts(site, [broker, *agents])
+    agents, monitor = _client_contents(plan, site, ledger, run)
+    broker = broker_contents(ledger, site.port)
+    targets.check_bundles(site, [broker, *agents])
 
     places = [(home, _read_site(home) if site.home != "." else site, broker)]
     places += [(out, site, part) for part in (*agents, monitor)]
     changed = [os.path.relpath(root / part.folder, out) for root, _, part in places if _differs(root, part)]
     ledger.write(home)
     out.mkdir(parents=True, exist_ok=True)
-    write_file(out / SITE_FILE, msgspec.json.format(msgspec.json.encode(site)) + b"\n", PUBLIC)
+    write_json(out / SITE_FILE, site)
     for place in places:
-        targets.write_part(*place)
+        targets.write_bundle(*place)
     for stale in set(out.glob("agents/*/")) - {out / part.folder for part in agents}:
         targets.remove_agent(out, stale.name)
     served = [broker, *agents] if site.home == "." else agents
@@ -88,7 +89,7 @@ def deploy(
 def _check(plan: Plan, target: str, named: list[str]) -> None:
     if target not in TARGETS:
         raise InputError(f"unknown target {target!r}. {suggest(target, TARGETS)}")
-    if plan.settings.defence == "oracle":
+    if Need.ATTACKERS in needs(plan.settings):
         raise InputError(
             "defence.kind: `oracle` would tell honest agents who attacks, so it is only simulated"
         )
@@ -139,35 +140,31 @@ def _choose(site: Site, target: str, host: str | None, port: int | None, image: 
     )
 
 
-def _client_parts(plan: Plan, site: Site, ledger: Ledger, run: Run) -> tuple[list[Part], Part]:
+def _client_contents(plan: Plan, site: Site, ledger: Ledger, run: Run) -> tuple[list[Contents], Contents]:
     """Also notes each client's rights in `run`, for the broker's bundle."""
-    configs, section, hops, classes = (
-        plan.configs(),
-        plan.scenario.problem,
-        span(plan),
-        plugins(plan.scenario),
-    )
+    configs, section = plan.configs(), plan.scenario.problem
+    hops, classes = span(plan), plugins(plan.scenario)
     run.clients = {Identity.from_pem(run.monitor).name: monitor_access(site.run)}
-    run.max_bytes = max(max_packet_bytes(config.post) for config in configs)
+    run.max_bytes = max(max_packet_bytes(config.info) for config in configs)
     agents = []
     for config in configs:
-        if (member := run.members[config.post.id]).identity:
-            run.clients[Identity.from_pem(member.identity).name] = agent_access(config.post)
-            local = msgspec.to_builtins(own_source(section, config.post.id)) if section.local else None
+        if (member := run.members[config.info.id]).identity:
+            run.clients[Identity.from_pem(member.identity).name] = agent_access(config.info)
+            local = msgspec.to_builtins(own_source(section, config.info.id)) if section.local else None
             bundle = AgentBundle(host=site.host, port=site.port, config=config, span=hops, local=local)
-            agents.append(agent_part(ledger, bundle, member.identity, member.signing_secret, classes))
+            agents.append(agent_contents(ledger, bundle, member.identity, member.signing_secret, classes))
     watching = MonitorBundle(
         host=site.host if site.target == "systemd" else "localhost",
         port=site.port,
         name=plan.scenario.name,
         settings=plan.settings,
-        neighbours={config.post.id: tuple(config.post.neighbours) for config in configs},
+        neighbours={config.info.id: tuple(config.info.neighbours) for config in configs},
         positions=() if plan.graph.positions is None else tuple(map(tuple, plan.graph.positions.tolist())),
     )
-    return agents, monitor_part(ledger, watching, run.monitor, classes)
+    return agents, monitor_contents(ledger, watching, run.monitor, classes)
 
 
-def _differs(root: Path, part: Part) -> bool:
+def _differs(root: Path, part: Contents) -> bool:
     paths = {root / part.folder / name: data for name, data in part.files.items()}
     return any(not path.exists() or path.read_bytes() != data for path, data in paths.items())
 
@@ -175,7 +172,7 @@ def _differs(root: Path, part: Part) -> bool:
 def _libraries(plan: Plan) -> set[str]:
     tables = {"beautifulsoup4", "fastexcel", "polars"} if plan.scenario.problem.local else set()
     networks = {"safetensors"} if any(found.model for found in plan.thresholds) else set()
-    learning = {"torch"} if any(found.lessons for found in plan.thresholds) else set()
+    learning = {"torch"} if any(found.training_data for found in plan.thresholds) else set()
     return LIBRARIES | tables | networks | learning
 
 
@@ -186,7 +183,7 @@ def _notes(plan: Plan, site: Site) -> list[str]:
     if settings.instances:
         seconds = settings.instances * settings.ticks * settings.wake_ms / settings.agents / 1000
         notes.append(f"the network finishes after {seconds:,.0f} s; `instances = 0` runs it for good")
-    if plan.plots:
+    if plan.attackers:
         notes.append("the scenario's attackers are deployed too, and will attack")
     if plan.scenario.fault or not plan.scenario.network.ideal:
         notes.append("latency, jitter, loss and faults are not acted out on a fleet")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import msgspec
 
-from ..broker.files import PRIVATE, read_json, write_json
-from ..broker.topics import Access
-from ..node.names import slug
+from ..broker.mqtt.topics import Access
+from ..common.files import PRIVATE, read_json, write_json
+from ..common.ids import slug
 from . import authority
 from .authority import Identity
 

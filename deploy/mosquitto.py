@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 from typing import NoReturn
 
-from ..broker.bundle import read_part
-from ..node.errors import InputError
+from ..common.errors import InputError
+from .bundle import read_part
 
 CONFIGURATION = "mosquitto.conf"
 

@@ -5,13 +5,14 @@ import math
 import msgspec
 from msgspec.structs import replace
 
-from ..node.errors import InputError
-from ..scenarios.local import Public
-from ..scenarios.outcome import Progress, quietly
+from ..common.errors import InputError
+from ..common.progress import Progress, quietly
+from ..engines.prepare import prepare
+from ..node.defences import Need, needs
 from ..scenarios.parts import defences
-from ..scenarios.prepare import prepare
+from ..scenarios.planning import make_plan
+from ..scenarios.problems.local import Public
 from ..scenarios.schema import Scenario
-from ..scenarios.survey import survey
 from ..scenarios.tables import load_table
 
 MARGIN = 2.0  # the devices' rows will differ from the sample's
@@ -52,7 +53,7 @@ def propose(
         public=msgspec.to_builtins(public),
     )
     defence, notes = sample.defence, list(plan.notes)
-    if plan.settings.guarded and not defence.budget:
+    if Need.BUDGET in needs(plan.settings) and not defence.budget:
         budget = {"budget": MARGIN * terms.budget_floor, "budget_surge": MARGIN * terms.budget_surge}
         defence = replace(defence, **budget, budget_fade=terms.budget_fade, flow=terms.flow)
     if not (section.owner or section.sort_by):
@@ -65,5 +66,5 @@ def propose(
             f"the devices are taken to hold {public.rows:,} rows in all, as the sample does; see --rows"
         )
     proposed = replace(plan.scenario, problem=problem, defence=defence)
-    survey(proposed)  # refuses a bad path or row count now, not at deployment
+    make_plan(proposed)  # refuses a bad path or row count now, not at deployment
     return proposed, notes

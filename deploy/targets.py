@@ -9,14 +9,14 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from ..broker.files import PRIVATE, PROGRAM, PUBLIC, write_file
-from ..node.errors import InputError
-from .parts import Part, render
+from ..common.errors import InputError
+from ..common.files import PRIVATE, PROGRAM, PUBLIC, write_file
+from .contents import Contents, render
 
 CONTAINER_USER = 10001
 MAX_SECRET_BYTES = 10**6  # Kubernetes allows 1 MiB
 PACKAGE = Path(__file__).parents[1]
-SHIPPED = ("node", "broker", "scenarios", "deploy", "cli")
+SHIPPED = ("common", "node", "broker", "scenarios", "engines", "deploy", "cli")
 
 
 class Site(msgspec.Struct, kw_only=True):
@@ -34,7 +34,7 @@ class Site(msgspec.Struct, kw_only=True):
     home_project: str
 
 
-def write_part(root: Path, site: Site, part: Part) -> None:
+def write_bundle(root: Path, site: Site, part: Contents) -> None:
     folder = root / part.folder
     folder.parent.mkdir(exist_ok=True)
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -69,7 +69,7 @@ def remove_agent(root: Path, name: str) -> None:
         (root / "agents" / name).rmdir()
 
 
-def check_parts(site: Site, parts: list[Part]) -> None:
+def check_bundles(site: Site, parts: list[Contents]) -> None:
     for part in parts if site.target == "kubernetes" else ():
         if (size := sum(map(len, part.files.values()))) > MAX_SECRET_BYTES:
             raise InputError(
@@ -78,7 +78,7 @@ def check_parts(site: Site, parts: list[Part]) -> None:
             )
 
 
-def write_overview(root: Path, site: Site, parts: list[Part], for_good: bool) -> None:
+def write_overview(root: Path, site: Site, parts: list[Contents], for_good: bool) -> None:
     if site.target == "compose":
         # The bundles are private, so the containers run as their owner; but never as root.
         owner = f"{os.getuid()}:{os.getgid()}" if os.getuid() else f"{CONTAINER_USER}:{CONTAINER_USER}"

@@ -1,1 +1,1 @@
-"""The agent, free of I/O: messages, rules, objectives, attacks and defences."""
+"""The agent, free of I/O, with its optimisers, objectives, defences and attacks."""

@@ -1,7 +1,12 @@
 """What an agent needs to carry on after a restart."""
 
-import msgspec
+import io
+from typing import Any
 
+import msgspec
+import numpy as np
+
+from ..common.errors import RunError
 from .messages import Count
 from .trace import Verdict
 
@@ -16,4 +21,21 @@ class Checkpoint(msgspec.Struct, tag="gossipguard checkpoint", tag_field="format
     seq: Count
     state: bytes
     cuts: list[Verdict]  # their ticks count back from the checkpoint
-    pardoned: list[str]
+    readmitted: list[str] = msgspec.field(name="pardoned")
+    memories: dict[str, bytes] = {}  # of the optimiser and the defences that keep any
+
+
+def pack_memory(memory: dict[str, Any], owner: str) -> bytes:
+    try:
+        return msgspec.msgpack.encode(memory, enc_hook=_pack_array)
+    except (TypeError, ValueError, OverflowError):
+        raise RunError(f"{owner}.memory may hold only numbers, text, arrays, lists and dicts") from None
+
+
+def unpack_memory(data: bytes) -> dict[str, Any]:
+    return msgspec.msgpack.decode(data, type=dict, ext_hook=lambda _, array: np.load(io.BytesIO(array))[()])
+
+
+def _pack_array(array: Any) -> msgspec.msgpack.Ext:
+    np.save(file := io.BytesIO(), array, allow_pickle=False)
+    return msgspec.msgpack.Ext(0, file.getvalue())

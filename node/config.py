@@ -1,23 +1,27 @@
-"""What an agent is told. An honest agent's configuration says nothing on who is malicious."""
+"""What an agent is told. An honest agent's configuration says nothing on who is malicious.
+
+Traces and bundles store these structs, under the `name` of a field where it has one.
+"""
 
 import hashlib
-from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct, field
 
-from .dps import Terms
-from .lanes import Array, floats
-from .learning import Lessons, Poison
+from ..common import kinds
 from .rows import Drawn, Stored
+from .terms import Terms
 
 
 class Part(Struct, frozen=True):
-    """An attack, objective, detector or aggregation rule, by name."""
+    """A kind by name, with its parameters."""
 
     kind: str
     parameters: dict[str, Any] = {}
+
+    def build(self, family: type[kinds.K]) -> kinds.K:
+        return kinds.build(family, self.kind, self.parameters)
 
 
 class Scaling(Struct, frozen=True):
@@ -51,34 +55,21 @@ class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     weight: float  # of one row's loss in an agent's objective
     batch: int = 0  # rows per gradient; 0: all
     scaling: Scaling | None = None
-    defence: str = "none"
+    optimiser: Part | None = None  # None: `dps`
+    defence: str | tuple[str, ...] = "none"  # the kinds that act; other detectors only report
+    defences: tuple[Part, ...] = ()  # those of them that are a `Defence` of the user's, or have parameters
     metric: bytes = b""  # a dim × dim matrix in which `guard` measures pulls; empty: the identity
     cuts: bool = True  # False: the defence only reports
-    audits: bool = False
+    audits: bool = False  # steps are signed and checked
     aggregator: Part | None = None
+    screens: bool = False  # the aggregation rule only lowers the partner's share
     window: int = 1
     observe: int = 1  # the coordinates that detectors see
     expire: int = 0  # ticks until a cut made on suspicion ends; 0: never
     keys: dict[str, bytes] = {}  # public signing keys; none in a simulation
 
-    @property
-    def guarded(self) -> bool:
-        return self.defence == "guard"
-
-    @property
-    def cuts_on_proof(self) -> bool:
-        return self.cuts and self.defence in ("audit", "guard")
-
-    def metric_matrix(self) -> Array:
-        return _matrix(self.metric, self.dim)
-
     def digest(self) -> bytes:
         return hashlib.sha256(msgspec.msgpack.encode(self, order="deterministic")).digest()
-
-
-@lru_cache(maxsize=8)
-def _matrix(values: bytes, dim: int) -> Array:
-    return floats(values).reshape(-1, dim)
 
 
 def stamp(digest: bytes, neighbours: tuple[str, ...]) -> bytes:
@@ -96,19 +87,42 @@ class Calibration(Struct, frozen=True):
     learning: bool = False  # gossip learning has yet to give the model and the thresholds
 
 
-class Post(Struct, frozen=True):
+class AgentInfo(Struct, frozen=True):
     """An agent's place in a run: all that is needed to judge its neighbours, and nothing private."""
 
     id: str
     neighbours: dict[str, tuple[str, ...]]  # each with its own neighbours
     settings: Settings
     calibrations: tuple[Calibration, ...] = ()
-    shunned: tuple[str, ...] = ()  # only the `oracle` defence names anyone
+    known_attackers: tuple[str, ...] = field(default=(), name="shunned")  # told to the oracle alone
     allowances: dict[str, float] = {}  # the part of the budget's floor that each neighbour's rows need
 
 
-class Plot(Struct, frozen=True):
-    """An attacker's orders."""
+Merge = Literal["robust", "mean"]
+Poison = Literal["flipped", "noise", "zeros", "creep"]
+
+
+class Learning(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A scenario's `[learning]` table. All but `mode` concern gossip only."""
+
+    mode: Literal["central", "gossip"] = "central"
+    samples: Annotated[int, Meta(ge=4, le=100_000)] = 200  # that each agent trains on
+    rounds: Annotated[int, Meta(ge=1, le=1_000_000)] = 150  # an agent takes one at each wake
+    merge: Merge = "robust"
+
+
+class TrainingData(Struct, frozen=True):
+    """What one agent learns one detector from. It never leaves that agent."""
+
+    detector: str
+    learning: Learning
+    false_alarm: float
+    samples: bytes
+    held_out: bytes  # for the thresholds
+
+
+class AttackerConfig(Struct, frozen=True):
+    """What makes an agent malicious."""
 
     attack: Part
     start: int
@@ -121,8 +135,8 @@ class Plot(Struct, frozen=True):
 
 
 class AgentConfig(Struct, frozen=True):
-    post: Post
+    info: AgentInfo = field(name="post")
     rows: Stored | Drawn
     key: int  # of the agent's own random stream
-    plot: Plot | None = None
-    lessons: tuple[Lessons, ...] = ()
+    attacker: AttackerConfig | None = field(default=None, name="plot")
+    training_data: tuple[TrainingData, ...] = field(default=(), name="lessons")

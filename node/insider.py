@@ -1,21 +1,40 @@
 """A malicious agent: an honest one until its attack starts, and then whatever the attack's hooks make it."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from . import kinds
+from ..common import kinds
+from ..common.lanes import Array, Key, Lane, Matrix, clamp, floats, lanes, rule
+from ..common.streams import bits, fill
 from .agent import Agent
-from .attacks import TARGET_RANGE, Attack, Turn
-from .config import AgentConfig, Plot
-from .dps import HALF
-from .keys import Keys
-from .lanes import Array, floats
-from .lookout import Link
-from .messages import Message, Step
-from .rules import PLAIN, Rules
-from .streams import bits, fill
+from .config import AgentConfig, AttackerConfig
+from .messages import Step
+from .neighbourhood import Link
+from .optimisers import Optimiser
+from .rows import Rows
+from .stack import Stack
+from .terms import HALF, Terms
+
+TARGET_RANGE = (-0.5, 0.5)
+
+
+class Turn(NamedTuple):
+    """What an attacker knows when it is about to publish a state."""
+
+    out: Array  # the state that an honest step gave
+    before: Array
+    mixed: Array
+    target: Array  # α
+    noise: Array  # fresh and uniform on [−1, 1]
+    around: Matrix  # the last heard state of each neighbour, a row each
+    knobs: Array  # the attack's numeric parameters, in the order of its fields
+    terms: Terms
+    seq: int  # steps taken before this one
+    tick: float  # since the attack, or this instance, began
+    fade: float  # λ^tick
 
 
 class Citation(NamedTuple):
@@ -30,51 +49,30 @@ class Citation(NamedTuple):
     receipt: bytes = b""
 
 
-def target_of(plot: Plot, instance: int, dim: int) -> Array:
-    if plot.target is not None:
-        return np.array(plot.target)
-    target = np.empty(dim)
-    fill(target, bits(plot.target_key, instance), 0, *TARGET_RANGE)
-    return target
-
-
 class Insider(Agent):
-    def __init__(self, config: AgentConfig, keys: Keys, rules: Rules = PLAIN, tracing: bool = True) -> None:
-        super().__init__(config, keys, rules, tracing)
-        assert config.plot
-        self.plot = config.plot
-        self.attack = kinds.build(Attack, self.plot.attack.kind, self.plot.attack.parameters)
-        self.knobs = kinds.knobs(self.attack)
+    def __init__(self, config: AgentConfig, optimiser: Optimiser, defences: Stack, attack: Any) -> None:
+        """`attack` has the hooks of an `Attack`, each of which is handed this insider."""
+        super().__init__(config, optimiser, defences)
+        assert config.attacker
+        self.attacker, self.attack, self.knobs = config.attacker, attack, kinds.knobs(attack)
         self.memory: dict[str, Any] = {}  # the attack's own notes, cleared at each instance
-        self.active = False
-        self.lookout.judges = False
+        self.active, self.draw_noise = False, self.neighbourhood.compiler(draw_noise)
 
     def signed(self, step: Step, **changes: Any) -> Step:
         """A changed copy of a step, under the insider's own signature."""
-        changed = replace(step, **changes, signature=b"")
-        changed.signature = self.keys.sign(changed)
+        return self.keys.signed(replace(step, **changes, signature=b""))
+
+    def rewrite(self, step: Step, **changes: Any) -> Step:
+        """Change the step just taken, and go on from the changed one."""
+        self.neighbourhood.latest = changed = self.signed(step, **changes)
+        self.epoch = changed.epoch
+        self.first_seq += changed.seq - step.seq  # skipped numbers are no work done
         return changed
 
     def citation(self, theirs: Step, opens: bool) -> Citation:
         """An honest citation of a step that was heard."""
         seq, state = (theirs.seq, theirs.after) if opens else (theirs.seq - 1, theirs.before)
         return Citation(theirs.who, state, HALF, theirs.epoch, seq, opens, self.keys.receipt(theirs, seq))
-
-    def wake(self, now: float, draw: float) -> None:
-        if now >= self.due:
-            self.deadline(now)
-        if not self.finished and self._attacks(now):
-            self.attack.wake(self, now, draw)
-            self.learn(now)
-        else:
-            super().wake(now, draw)
-
-    def hear_step(self, now: float, step: Step) -> None:
-        link = self.links[step.who]
-        known = link.latest
-        super().hear_step(now, step)
-        if self.active and link.latest is step is not known:
-            self.attack.hear(self, now, step)
 
     def exchange(self, now: float, link: Link, theirs: Step, opens: bool) -> None:
         if not self._attacks(now):
@@ -88,10 +86,9 @@ class Insider(Agent):
     def next_state(self, now: float, last: Step, cited: bytes, share: float) -> bytes:
         if not self._attacks(now):
             return super().next_state(now, last, cited, share)
-        self.stepper.step(last.seq, share, last.after, cited)
-        return self._lie(
-            now, self.stepper.after, floats(last.after), self.stepper.mixed, last.seq, last.seq + 1
-        )
+        self.optimiser.step(last.seq, share, last.after, cited)
+        honest, mixed = self.optimiser.after, self.optimiser.mixed
+        return self._lie(now, honest, floats(last.after), mixed, last.seq, last.seq + 1)
 
     def first_state(self, now: float) -> bytes:
         honest = super().first_state(now)
@@ -99,36 +96,72 @@ class Insider(Agent):
             return honest
         return self._lie(now, floats(honest).copy(), floats(honest), floats(honest), 0, 0)
 
-    def publish(self, now: float, step: Step) -> None:
-        super().publish(now, step)
+    def _woke(self, now: float, draw: float) -> None:
+        if self._attacks(now):
+            self.attack.wake(self, now, draw)
+        else:
+            self.open(now, draw)
+
+    def _take_step(self, now: float, step: Step) -> None:
+        link = self.links[step.who]
+        known = link.latest
+        super()._take_step(now, step)
+        if self.active and link.latest is step is not known:
+            self.attack.hear(self, now, step)
+
+    def _publish(self, now: float, step: Step) -> None:
+        super()._publish(now, step)
         if self.active:
-            sent: list[Message] = self.attack.send(self, self.outbox.pop())
-            self.outbox += sent
+            sent = self.attack.send(self, self.neighbourhood.messages.pop())
+            self.neighbourhood.messages += sent
 
-    def load(self, now: float) -> None:
-        self.target = target_of(self.plot, self.instance, self.settings.dim)
-        self.noise_key = int(bits(self.plot.noise_key, self.instance))
+    def _rows(self, now: float) -> Rows:
+        attacker, rows = self.attacker, super()._rows(now)
+        self.target = target_of(attacker, self.instance, self.settings.dim)
+        self.noise_key = int(bits(attacker.noise_key, self.instance))
+        self.delay = attack_delay(attacker.start, self.instance, self.settings.ticks)
         self.memory.clear()
-        self.active = self._tick(now) >= 0
-        rows = self.load_rows(self.instance)
-        self.stepper.load(*(self.attack.poison(rows, self.target) if self.active else rows))
-
-    def _tick(self, now: float) -> float:
-        """Since the attack, or this instance, began. The attack's start counts on across instances."""
-        return now - self.began - max(0, self.plot.start - self.instance * self.settings.ticks)
+        self.active = now - self.began >= self.delay
+        return self.attack.poison(rows, self.target) if self.active else rows
 
     def _attacks(self, now: float) -> bool:
-        if not self.active and self._tick(now) >= 0:
-            self.load(now)
+        if not self.active and now - self.began >= self.delay:
+            self.optimiser.local.load(*self._rows(now))
         return self.active
 
     def _lie(self, now: float, honest: Array, before: Array, mixed: Array, seq: int, draw: int) -> bytes:
-        noise, tick, terms = np.empty(len(honest)), self._tick(now), self.settings.terms
-        self.rules.fill(noise, self.noise_key, draw, -1.0, 1.0)
-        known = (self.target, noise, self.around(), self.knobs, terms, seq, tick, self.plot.decay**tick)
-        lie = self.attack.lie(Turn(honest, before, mixed, *known))
-        return kinds.numbers(self.attack, "lie", lie, honest.shape).clip(-terms.box, terms.box).tobytes()
+        noise, tick, terms = np.empty(len(honest)), now - self.began - self.delay, self.settings.terms
+        self.draw_noise(noise, self.noise_key, draw)
+        known = (self.target, noise, self.neighbourhood.around(), self.knobs, terms)
+        lie = self.attack.lie(Turn(honest, before, mixed, *known, seq, tick, self.attacker.decay**tick))
+        return bytes(clamp(kinds.numbers(self.attack, "lie", lie, honest.shape), -terms.box, terms.box))
 
 
-def build_agent(config: AgentConfig, keys: Keys, rules: Rules = PLAIN, tracing: bool = True) -> Agent:
-    return (Insider if config.plot else Agent)(config, keys, rules, tracing)
+def target_of(attacker: AttackerConfig, instance: int, dim: int) -> Array:
+    target = np.empty(dim)
+    draw_target(target, given_target(attacker, dim), attacker.target_key, instance)
+    return target
+
+
+def given_target(attacker: AttackerConfig, dim: int) -> Array:
+    return np.array(attacker.target or [math.nan] * dim, float)
+
+
+@rule
+def draw_target(out: Array, given: Array, key: Lane, instance: int) -> None:
+    """The target that the scenario gives, or, if that is NaN, one drawn for this instance."""
+    for k in lanes(len(out)):
+        out[k] = given[k]
+    if math.isnan(given[0]):
+        fill(out, bits(key, instance), 0, TARGET_RANGE[0], TARGET_RANGE[1])
+
+
+@rule
+def draw_noise(out: Array, key: Key, draw: int) -> None:
+    fill(out, key, draw, -1.0, 1.0)
+
+
+@rule
+def attack_delay(start: float, instance: int, ticks: int) -> float:
+    """The ticks for which an attacker behaves in an instance. Its `start` counts on across instances."""
+    return max(0.0, start - instance * ticks)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 from nacl import bindings, exceptions
 
+from .config import Settings
 from .messages import Message, Step, encode
 
 REMEMBERED = 64  # valid signatures
@@ -16,9 +17,9 @@ REMEMBERED = 64  # valid signatures
 class Keys:
     """No signatures, for defences that need no proof."""
 
-    def sign(self, step: Step) -> bytes:
-        """The signature of one of my own steps, which does not have one yet."""
-        return b""
+    def signed(self, step: Step) -> Step:
+        """One of my own steps, which has no signature yet, with mine."""
+        return step
 
     def authentic(self, message: Message) -> bool:
         """Whether a step was signed by its sender. Other messages prove nothing, and are unsigned."""
@@ -46,10 +47,10 @@ class SigningKeys(Keys):
         """The public half of a secret of 32 random bytes."""
         return bindings.crypto_sign_seed_keypair(secret)[0]
 
-    def sign(self, step: Step) -> bytes:
+    def signed(self, step: Step) -> Step:
         signed = bindings.crypto_sign(self._statement(step), self.secret)
         self.checked.appendleft(self.secret[32:] + signed)  # a secret key ends with its public half
-        return signed[:64]
+        return replace(step, signature=signed[:64])
 
     def authentic(self, message: Message) -> bool:
         if not isinstance(message, Step):
@@ -92,13 +93,13 @@ class ModelKeys(Keys):
     def __init__(self, owner: str = "") -> None:
         self.salt = zlib.crc32(owner.encode())
 
-    def sign(self, step: Step) -> bytes:
-        return zlib.crc32(encode(step), self.salt).to_bytes(4)
+    def signed(self, step: Step) -> Step:
+        return replace(step, signature=zlib.crc32(encode(step), self.salt).to_bytes(4))
 
     def authentic(self, message: Message) -> bool:
         if not isinstance(message, Step):
             return True
-        return message.signature == ModelKeys(message.who).sign(replace(message, signature=b""))
+        return message.signature == ModelKeys(message.who).signed(replace(message, signature=b"")).signature
 
     def receipt(self, step: Step, seq: int) -> bytes:
         return zlib.crc32(
@@ -111,9 +112,11 @@ class ModelKeys(Keys):
         ).to_bytes(4)
 
 
-def checking_keys(public: Mapping[str, bytes]) -> Keys:
-    """The keys that check a recorded run. A simulated one has no public keys."""
-    return SigningKeys(public) if public else ModelKeys()
+def keys_for(settings: Settings, owner: str = "", secret: bytes = b"") -> Keys:
+    """Without a secret they only check. A simulated run has no public keys."""
+    if not settings.audits:
+        return Keys()
+    return SigningKeys(settings.keys, secret) if settings.keys else ModelKeys(owner)
 
 
 def _hash(data: bytes) -> bytes:

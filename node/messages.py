@@ -6,18 +6,18 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from .dps import HALF
+from .terms import HALF
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 
 
-class Envelope(msgspec.Struct, array_like=True, gc=False):
+class Envelope(msgspec.Struct, frozen=True, array_like=True, gc=False):
     run: str
     settings: bytes  # a hash of the public settings and the sender's neighbours
     who: str
 
 
-class Step(Envelope, tag=0):
+class Step(Envelope, frozen=True, tag=0):
     """One step: `before` was mixed with the partner's state, and descending gave `after`.
 
     A step without a partner was taken alone. One without a `partner_state` only announces a first state.
@@ -38,20 +38,20 @@ class Step(Envelope, tag=0):
     signature: bytes = b""
 
 
-class Ask(Envelope, tag=1):
+class Ask(Envelope, frozen=True, tag=1):
     """Asks a neighbour to publish its latest step again."""
 
     of: str
 
 
-class Accusation(Envelope, tag=2):
+class Accusation(Envelope, frozen=True, tag=2):
     """Signed steps of the accused that no honest agent could have taken."""
 
     accused: str
     steps: Annotated[tuple[Step, ...], msgspec.Meta(min_length=1, max_length=2)]
 
 
-class Weights(Envelope, tag=3):
+class Weights(Envelope, frozen=True, tag=3):
     """A detector's weights, for one neighbour to merge."""
 
     to: str
@@ -60,6 +60,7 @@ class Weights(Envelope, tag=3):
 
 
 Message = Step | Ask | Accusation | Weights
+UNHEARD = Step("", b"", "", 0, -1, -1, b"", b"")  # stands for the latest step before there is one
 
 encode = msgspec.msgpack.Encoder().encode
 _decoder: msgspec.msgpack.Decoder[Message] = msgspec.msgpack.Decoder(Message)

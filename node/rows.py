@@ -3,8 +3,8 @@
 import numpy as np
 from msgspec import Struct
 
-from .lanes import Array, Lane
-from .streams import bits, uniform
+from ..common.lanes import Array, Lane, floats
+from ..common.streams import bits, uniform
 
 Rows = tuple[Array, Array]  # features, targets
 FEATURE_RANGE = (0.5, 2.5)
@@ -22,9 +22,7 @@ class Stored(Struct, frozen=True, tag="stored"):
         return cls(features.tobytes(), targets.tobytes(), features.shape[1])
 
     def load(self, instance: int) -> Rows:
-        return np.frombuffer(self.features).reshape(-1, self.columns).copy(), np.frombuffer(
-            self.targets
-        ).copy()
+        return floats(self.features).reshape(-1, self.columns).copy(), floats(self.targets).copy()
 
 
 class Drawn(Struct, frozen=True, tag="drawn"):

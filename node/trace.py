@@ -5,18 +5,21 @@ from typing import BinaryIO
 
 import msgspec
 
-from .config import Calibration, Post
-from .errors import InputError
+from ..common.errors import InputError
+from ..common.files import UNREADABLE, unpack
+from .config import AgentInfo, Calibration
 from .messages import Accusation, Step, encode
 
 VERSION = 1
 MAX_RECORD_BYTES = 64 * 2**20
 CHUNK_BYTES = 2**18
+AUDIT, ORACLE = "audit", "oracle"
+CERTAIN = (AUDIT, ORACLE)  # the verdicts of any other detector are suspicions
 
 
 class Header(msgspec.Struct, tag="gossipguard trace", tag_field="format"):
     version: int
-    post: Post
+    info: AgentInfo = msgspec.field(name="post")
 
 
 class Event(msgspec.Struct, array_like=True, gc=False):
@@ -90,8 +93,12 @@ Record = Began | Took | Heard | Ended | Verdict | Scored | Readmitted | Notice |
 _records = msgspec.msgpack.Decoder(list[Record])
 
 
-def header_bytes(post: Post) -> bytes:
-    return encode(Header(VERSION, post))
+def without_steps(records: list[Record]) -> list[Record]:
+    return [record for record in records if type(record) is not Heard and type(record) is not Took]
+
+
+def header_bytes(info: AgentInfo) -> bytes:
+    return encode(Header(VERSION, info))
 
 
 def record_bytes(records: Sequence[Record]) -> bytes:
@@ -99,24 +106,21 @@ def record_bytes(records: Sequence[Record]) -> bytes:
     return encode(records)[1 if len(records) < 16 else 3 if len(records) < 2**16 else 5 :]
 
 
-def read(source: BinaryIO, name: str) -> tuple[Post, Iterator[list[Record]]]:
-    """A trace's post, and its records in batches. A torn last record is left out."""
+def read(source: BinaryIO, name: str) -> tuple[AgentInfo, Iterator[list[Record]]]:
+    """A trace's header, and its records in batches. A torn last record is left out."""
     chunks = _whole_objects(source, name)
     try:
-        fields = msgspec.msgpack.decode(next(chunks)[1], type=dict)
-        if fields.get("format") == "gossipguard trace" and fields.get("version") != VERSION:
-            raise InputError(f"{name}: trace version {fields.get('version')} needs a newer gossipguard")
-        post = msgspec.convert(fields, Header).post
-    except (StopIteration, msgspec.DecodeError, UnicodeError, RecursionError):
+        info = unpack(next(chunks)[1], Header, VERSION, name, "trace").info
+    except (StopIteration, *UNREADABLE):
         raise InputError(f"{name}: not a gossipguard trace") from None
-    return post, _batches(chunks, name)
+    return info, _batches(chunks, name)
 
 
 def _batches(chunks: Iterator[tuple[int, bytes]], name: str) -> Iterator[list[Record]]:
     for count, data in chunks:
         try:
             yield _records.decode(b"\xdd" + count.to_bytes(4) + data)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        except UNREADABLE as error:
             raise InputError(f"{name}: a record is damaged: {error}") from None
 
 

@@ -1,1 +1,1 @@
-"""Scenario files, graphs, tables, rehearsals and the runners."""
+"""From a scenario's files to a plan."""

@@ -4,23 +4,18 @@ from pathlib import Path
 
 import msgspec
 
-from ..node import kinds
-from ..node.errors import InputError
+from ..common import kinds
+from ..common.errors import InputError
 from .loading import presets
 from .parts import FAMILIES
-from .schema import BASIC_DEFENCES
 
 TEMPLATE = Path(__file__).with_name("template.toml")
 
 
 def catalogue() -> dict[str, dict[str, str]]:
     """Each preset and built-in kind with a line about it, by family."""
-    listed = {
-        "presets": {
-            name: path.read_text("utf-8").partition("\n")[0].lstrip("# ") for name, path in presets().items()
-        },
-        "defences": BASIC_DEFENCES,
-    }
+    lines = {name: path.read_text("utf-8").partition("\n")[0] for name, path in presets().items()}
+    listed = {"presets": {name: line.lstrip("# ") for name, line in lines.items()}}
     for title, family in FAMILIES.items():
         listed[title] = {name: _describe(kinds.find(family, name)) for name in kinds.names(family)}
     return listed
@@ -36,7 +31,7 @@ def init(path: str | Path = "scenario.toml") -> Path:
     return Path(path)
 
 
-def _describe(part: type[kinds.Kind]) -> str:
+def _describe(part: type[kinds.Kind | kinds.Stateful]) -> str:
     summary = " ".join((part.__doc__ or "").split("\n\n")[0].split())
     keys = ", ".join(field.encode_name for field in msgspec.structs.fields(part))
     return f"{summary} Keys: {keys}." if keys else summary

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..node.errors import InputError
-from ..node.kinds import suggest
+from ..common.errors import InputError
+from ..common.kinds import suggest
 from .parsing import REPEATED, SECTIONS, Tables, as_tables, parse, tidy
 from .schema import Scenario
 

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..node.lanes import Array
-from .topologies import Graph
+from ..common.lanes import Array
+from .graph import Graph
 
 DENSE_LIMIT = 1100
 

@@ -1,6 +1,7 @@
 """Between a scenario's plain tables and its validated form. Nothing here loads a plug-in."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,20 @@ from typing import Any
 import msgspec
 
 from ..broker.network import Fault, Network
-from ..node import kinds
-from ..node.errors import InputError
-from ..node.learning import Learning
-from .readers.ids import agent_id
-from .schema import VERSION, AttackerSection, DefenceSection, ProblemSection, Scenario, TopologySection
+from ..common import kinds
+from ..common.errors import InputError
+from ..common.ids import agent_id
+from ..node.config import Learning
+from .parts import defence_names
+from .schema import (
+    VERSION,
+    AttackerSection,
+    DefenceSection,
+    OptimiserSection,
+    ProblemSection,
+    Scenario,
+    TopologySection,
+)
 from .tables import TableSource
 
 Tables = dict[str, Any]
@@ -20,6 +30,7 @@ Tables = dict[str, Any]
 SECTIONS: dict[str, Any] = {
     "topology": TopologySection,
     "problem": ProblemSection,
+    "optimiser": OptimiserSection,
     "attacker": AttackerSection,
     "defence": DefenceSection,
     "learning": Learning,
@@ -110,6 +121,8 @@ def _tidy_section(table: Tables, name: str, base: Path) -> Tables:
             value = [value]
         if key == "agents":
             value = [agent_id(agent) for agent in value]
+        elif (name, key) == ("defence", "kind"):
+            value = _stack(value, base)
         elif key == "watch" or ((name, key) == ("defence", "attacks") and isinstance(value, list | tuple)):
             value = [_word(word, base) for word in value]
         elif isinstance(value, str | Path) and (key == "path" or (name, key) == ("defence", "model")):
@@ -122,6 +135,25 @@ def _tidy_section(table: Tables, name: str, base: Path) -> Tables:
     if name == "topology" and "path" in table:
         table.setdefault("kind", "file")
     return table
+
+
+def _stack(kind: Any, base: Path) -> Any:
+    """One kind, or a tuple of several, from a list or from `guard+ios`. A path may hold a plus sign too."""
+    if isinstance(kind, str):
+        text, kind = kind, []
+        for piece in text.split("+"):
+            if kind and ":" in text and not _is_whole(kind[-1]):
+                kind[-1] += f"+{piece}"
+            else:
+                kind.append(piece)
+    if not isinstance(kind, list | tuple):
+        return kind
+    words = tuple(_word(word.strip() if isinstance(word, str) else word, base) for word in kind)
+    return words[0] if len(words) == 1 else words
+
+
+def _is_whole(kind: str) -> bool:
+    return bool(re.search(r":\w+\s*$", kind)) or _word(kind, Path()) in defence_names()
 
 
 def _word(word: Any, base: Path) -> Any:

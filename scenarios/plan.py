@@ -9,20 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..broker.network import Network
+from ..common.errors import InputError
+from ..common.kinds import suggest
+from ..common.lanes import Array
+from ..common.streams import bits, stream
+from ..common.wording import count, some
 from ..node.attacks import Attack
-from ..node.config import AgentConfig, Calibration, Part, Plot, Post, Settings
-from ..node.errors import InputError
-from ..node.kinds import suggest
-from ..node.lanes import Array
-from ..node.learning import Lessons
-from ..node.streams import bits, stream
+from ..node.config import AgentConfig, AgentInfo, AttackerConfig, Calibration, Part, Settings, TrainingData
+from ..node.defences import Need, needs
+from .graph import Graph
 from .mixing import second_eigenvalue
-from .parts import build_part
-from .problems import Crew, Problem
-from .readers.wording import count, some
+from .parts import build_part, defences
+from .problems import Members, Problem
 from .scaling import parameter_names, working_state
-from .schema import AttackerSection, Scenario
-from .topologies import Graph
+from .schema import AttackerSection, DefenceSection, Scenario
 
 
 class Thresholds(NamedTuple):
@@ -32,11 +32,13 @@ class Thresholds(NamedTuple):
     nd: Array
     nl: Array
     model: bytes = b""
-    lessons: tuple[Lessons, ...] = ()  # by agent, if they learn by gossip and set their own thresholds
+    training_data: tuple[
+        TrainingData, ...
+    ] = ()  # by agent, if they learn by gossip and set their own thresholds
 
     def of(self, agent: int) -> Calibration:
         limits = float(self.nd[agent]), float(self.nl[agent])
-        return Calibration(self.detector, *limits, self.model, bool(self.lessons))
+        return Calibration(self.detector, *limits, self.model, bool(self.training_data))
 
 
 @dataclass(eq=False)
@@ -45,7 +47,7 @@ class Plan:
     graph: Graph
     problem: Problem
     settings: Settings
-    plots: dict[int, Plot] = field(default_factory=dict)  # by the attacker's index
+    attackers: dict[int, AttackerConfig] = field(default_factory=dict)  # by the attacker's index
     thresholds: list[Thresholds] = field(default_factory=list)
     allowances: Array | None = None  # by agent; None: the whole budget
     notes: list[str] = field(default_factory=list)
@@ -59,9 +61,9 @@ class Plan:
         return {agent: i for i, agent in enumerate(self.graph.agents)}
 
     @property
-    def honest(self) -> Crew:
+    def honest(self) -> Members:
         mask = np.ones(len(self.graph.agents), bool)
-        mask[list(self.plots)] = False
+        mask[list(self.attackers)] = False
         return mask
 
     def neighbours(self, agent: int) -> list[int]:
@@ -77,23 +79,19 @@ class Plan:
         around = [tuple(ids[j] for j in self.neighbours(i)) for i in range(len(ids))]
         configs = []
         for i, agent in enumerate(ids):
-            neighbours, honest = self.neighbours(i), i not in self.plots
-            calibrations = tuple(each.of(i) for each in self.thresholds if honest or each.lessons)
-            lessons = tuple(each.lessons[i] for each in self.thresholds if each.lessons)
-            knows = honest and self.settings.defence == "oracle"
-            shunned = tuple(ids[j] for j in neighbours if knows and j in self.plots)
+            neighbours, honest = self.neighbours(i), i not in self.attackers
+            calibrations = tuple(each.of(i) for each in self.thresholds if honest or each.training_data)
+            training_data = tuple(each.training_data[i] for each in self.thresholds if each.training_data)
+            knows = honest and Need.ATTACKERS in needs(self.settings)
+            known_attackers = tuple(ids[j] for j in neighbours if knows and j in self.attackers)
             allowances = (
                 {} if self.allowances is None else {ids[j]: float(self.allowances[j]) for j in neighbours}
             )
-            post = Post(
-                agent,
-                {ids[j]: around[j] for j in neighbours},
-                self.settings,
-                calibrations,
-                shunned,
-                allowances,
+            theirs = {ids[j]: around[j] for j in neighbours}
+            info = AgentInfo(agent, theirs, self.settings, calibrations, known_attackers, allowances)
+            configs.append(
+                AgentConfig(info, self.problem.rows(i), keys[i], self.attackers.get(i), training_data)
             )
-            configs.append(AgentConfig(post, self.problem.rows(i), keys[i], self.plots.get(i), lessons))
         return configs
 
     def with_settings(self, **changes: Any) -> "Plan":
@@ -101,17 +99,17 @@ class Plan:
 
     def with_attackers(self, *sections: AttackerSection) -> "Plan":
         changed = replace(self, scenario=msgspec.structs.replace(self.scenario, attacker=sections))
-        changed.plots = _plots(changed)
+        changed.attackers = _attackers(changed)
         return changed
 
     def without_faults(self) -> "Plan":
         return replace(self, scenario=msgspec.structs.replace(self.scenario, fault=()))
 
     def undisturbed(self) -> "Plan":
-        """On an ideal network, with no attacker, audit, budget or detector. An aggregation rule stays."""
+        """On an ideal network, with no attacker and no defence."""
         scenario = msgspec.structs.replace(self.scenario, attacker=(), fault=(), network=Network())
-        bare = replace(self, scenario=scenario, plots={}, thresholds=[], allowances=None)
-        return bare.with_settings(defence="none", audits=False, terms=self.problem.terms)
+        bare = replace(self, scenario=scenario, attackers={}, thresholds=[], allowances=None)
+        return bare.with_settings(**defences(DefenceSection(kind="none")).settings, terms=self.problem.terms)
 
     def reseeded(self, seed: int) -> "Plan":
         """The same graph and table, with other wakes, first states, attack draws and drawn rows."""
@@ -141,27 +139,27 @@ def agent_indices(plan: Plan, agents: tuple[str, ...], place: str) -> list[int]:
     return [plan.index[agent] for agent in agents]
 
 
-def _plots(plan: Plan) -> dict[int, Plot]:
-    sections, plots = plan.scenario.attacker, dict[int, Plot]()
+def _attackers(plan: Plan) -> dict[int, AttackerConfig]:
+    sections, attackers = plan.scenario.attacker, dict[int, AttackerConfig]()
     if not sections:
-        return plots
+        return attackers
     decay, noise_keys = second_eigenvalue(plan.graph), plan.keys("noise")
     for number, section in enumerate(sections, 1):
         place = f"attacker[{number}]"
         build_part(Attack, section, place)
         orders = Part(section.kind, section.parameters), section.start, _target(plan, section, place)
         for i in agent_indices(plan, section.agents, f"{place}.agents"):
-            if i in plots:
+            if i in attackers:
                 raise InputError(f"{place}.agents: agent {plan.graph.agents[i]!r} is named twice")
             keys = stream(plan.scenario.seed, "target"), int(noise_keys[i])
-            plots[i] = Plot(*orders, *keys, decay, weights=section.weights)
-    if len(plots) == len(plan.graph.agents):
+            attackers[i] = AttackerConfig(*orders, *keys, decay, weights=section.weights)
+    if len(attackers) == len(plan.graph.agents):
         raise InputError("attacker: at least one agent must be honest")
     return {
         i: msgspec.structs.replace(
-            plot, accomplices=tuple(plan.graph.agents[j] for j in plan.neighbours(i) if j in plots)
+            attacker, accomplices=tuple(plan.graph.agents[j] for j in plan.neighbours(i) if j in attackers)
         )
-        for i, plot in sorted(plots.items())
+        for i, attacker in sorted(attackers.items())
     }
 
 

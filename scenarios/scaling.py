@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..common.lanes import Array
 from ..node.config import Scaling
-from ..node.lanes import Array
 from ..node.objectives import LinearModel, Objective
 from ..node.rows import Rows
 

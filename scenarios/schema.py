@@ -5,17 +5,11 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 from ..broker.network import Fault, Network
-from ..node.learning import Learning, Poison
+from ..node.config import Learning, Poison
 from .tables import TableSource
 
 VERSION = 1
 MAX_DIM = 1_000_000
-BASIC_DEFENCES = {
-    "none": "No defence.",
-    "oracle": "Knows the attackers and never mixes with them: the best that any defence can do.",
-    "audit": "Cuts a neighbour whose own steps prove that it breaks the rules.",
-    "guard": "The audit, a public budget on gradients, a bounded pull per link, and shared proofs.",
-}
 
 Number = Annotated[float, Meta(ge=-1e100, le=1e100)]
 Positive = Annotated[float, Meta(gt=0, le=1e100)]
@@ -56,8 +50,12 @@ class AttackerSection(Section, frozen=True, kw_only=True):
     weights: Poison | None = None
 
 
+class OptimiserSection(Section, frozen=True, kw_only=True):
+    kind: str = "dps"
+
+
 class DefenceSection(Section, frozen=True, kw_only=True):
-    kind: str = "guard"
+    kind: str | tuple[str, ...] = "guard"  # several are stacked
     action: Literal["cut", "alert"] = "cut"
     watch: tuple[str, ...] = ()
     models: dict[str, str] = {}  # the model file of each watched detector that has one
@@ -79,6 +77,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     ticks: Counting | None = None
     topology: TopologySection = TopologySection()
     problem: ProblemSection = ProblemSection()
+    optimiser: OptimiserSection = OptimiserSection()
     attacker: tuple[AttackerSection, ...] = ()
     defence: DefenceSection = DefenceSection()
     learning: Learning = Learning()

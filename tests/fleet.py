@@ -8,10 +8,10 @@ import subprocess
 import sys
 import time
 
+from gossipguard.common.ids import slug
 from gossipguard.deploy.deployment import deploy
-from gossipguard.node.names import slug
+from gossipguard.engines.prepare import prepare
 from gossipguard.scenarios.loading import load_scenario
-from gossipguard.scenarios.prepare import prepare
 
 GOSSIPGUARD = [sys.executable, "-P", "-m", "gossipguard"]
 

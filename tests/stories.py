@@ -4,12 +4,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from gossipguard.analysis.runs import evaluate
-from gossipguard.node.insider import build_agent
+from gossipguard.engines.prepare import prepare
+from gossipguard.node.assembly import build_agent
 from gossipguard.node.keys import ModelKeys, SigningKeys
 from gossipguard.node.messages import Accusation
+from gossipguard.node.neighbourhood import Effects
 from gossipguard.node.trace import Verdict
 from gossipguard.scenarios.loading import load_scenario
-from gossipguard.scenarios.prepare import prepare
 
 
 def plan_of(source=None, **changes):
@@ -27,6 +28,22 @@ def state(*values):
     return np.array(values, float).tobytes()
 
 
+class Driven:
+    """An agent, with the effects of its events so far."""
+
+    def __init__(self, agent):
+        self.agent, self.outbox, self.records = agent, [], []
+
+    def __getattr__(self, name):
+        def event(*arguments, **options):
+            if isinstance(result := found(*arguments, **options), Effects):
+                self.outbox += result.messages
+                self.records += result.records
+            return result
+
+        return event if callable(found := getattr(self.agent, name)) else found
+
+
 class Circle:
     """A few agents on the plain rules, wired by hand. Nothing is delivered until the test says so."""
 
@@ -37,9 +54,9 @@ class Circle:
         self.plan = plan.with_settings(keys=public) if signed else plan
         self.agents = {}
         for config in self.plan.configs():
-            me = config.post.id
-            self.agents[me] = build_agent(
-                config, SigningKeys(public, secrets[me]) if signed else ModelKeys(me)
+            me = config.info.id
+            self.agents[me] = Driven(
+                build_agent(config, SigningKeys(public, secrets[me]) if signed else ModelKeys(me))
             )
             self.agents[me].start(0.0)
         self.deliver()
@@ -62,9 +79,7 @@ class Circle:
 
     def forge(self, step, **changes):
         """A changed step, signed by its own author."""
-        forged = replace(step, **changes, signature=b"")
-        forged.signature = self[step.who].keys.sign(forged)
-        return forged
+        return self[step.who].keys.signed(replace(step, **changes, signature=b""))
 
     def verdicts(self, agent):
-        return [record for record in self[agent].journal if isinstance(record, Verdict)]
+        return [record for record in self[agent].records if isinstance(record, Verdict)]

@@ -7,17 +7,17 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from ...broker import topics
-from ...broker.bundle import MonitorBundle, read_bundle
-from ...broker.driver import first_of, run_loop
-from ...broker.endpoint import Endpoint
-from ...broker.link import Link
-from ...node.errors import InputError
-from ...node.names import slug
-from ..folders import new_folder
+from ...broker.mqtt import topics
+from ...broker.mqtt.client import Client
+from ...broker.mqtt.endpoint import Endpoint
+from ...common.errors import InputError
+from ...common.folders import new_folder
+from ...common.ids import slug
+from ...deploy.bundle import MonitorBundle, read_bundle
+from ...engines.live.driver import first_of, run_loop
 from .recorder import Recorder
 from .server import serving
-from .watch import Watch
+from .state import FleetState
 
 SAMPLE_S = 1.0
 
@@ -42,35 +42,35 @@ def monitor(
             f"{record}: already holds something, and nothing is overwritten; choose another --record"
         )
     recorder = Recorder(new_folder(record, "") / "traces", bundle, record_bytes) if record else None
-    run_loop(_run(Watch(bundle, recorder), endpoint, host, port, announce))
+    run_loop(_run(FleetState(bundle, recorder), endpoint, host, port, announce))
 
 
 async def _run(
-    watch: Watch, endpoint: Endpoint, host: str, port: int, announce: Callable[[str], None]
+    fleet: FleetState, endpoint: Endpoint, host: str, port: int, announce: Callable[[str], None]
 ) -> None:
-    run, began, stop = watch.settings.run, time.monotonic(), asyncio.Event()
+    run, began, stop = fleet.settings.run, time.monotonic(), asyncio.Event()
     # Heartbeats tell all that the page shows, and steps are most of the traffic.
     steps = f"{topics.topic(run, topics.STEPS)}/+"
-    link = Link(
+    client = Client(
         endpoint,
         f"{slug(run)}-the-monitor",
-        lambda topic, payload: watch.hear(time.monotonic() - began, topic, payload),
-        reads=[topic for topic in topics.monitor_access(run).reads if watch.recorder or topic != steps],
+        lambda topic, payload: fleet.hear(time.monotonic() - began, topic, payload),
+        reads=[topic for topic in topics.monitor_access(run).reads if fleet.recorder or topic != steps],
     )
 
     async def keep_sampling() -> None:
         while True:
-            watch.sample(time.monotonic() - began, link.connected)
+            fleet.sample(time.monotonic() - began, client.connected)
             await asyncio.sleep(SAMPLE_S)
 
     for number in (signal.SIGTERM, signal.SIGINT):
         with contextlib.suppress(NotImplementedError):  # on Windows
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
     try:
-        async with serving(watch, host, port) as url:
+        async with serving(fleet, host, port) as url:
             announce(url)
-            await first_of(link.stay_connected(), keep_sampling(), stop.wait())
+            await first_of(client.stay_connected(), keep_sampling(), stop.wait())
     finally:
-        link.close()
-        if watch.recorder:
-            watch.recorder.close(time.monotonic() - began)
+        client.close()
+        if fleet.recorder:
+            fleet.recorder.close(time.monotonic() - began)

@@ -6,35 +6,35 @@ from collections.abc import Iterator, Mapping
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from .watch import Watch
+from .state import FleetState
 
 
 class Metrics(Collector):
-    def __init__(self, watch: Watch) -> None:
-        self.watch = watch
+    def __init__(self, fleet: FleetState) -> None:
+        self.fleet = fleet
 
     def collect(self) -> Iterator[Metric]:
-        watch, proved, suspected = self.watch, self.watch.proved(), self.watch.suspected()
-        yield CounterMetricFamily("gossipguard_messages", "Messages that the monitor heard", watch.messages)
-        yield CounterMetricFamily("gossipguard_refused_messages", "Those that it refused", watch.rejected)
+        fleet, proved, suspected = self.fleet, self.fleet.proved(), self.fleet.suspected()
+        yield CounterMetricFamily("gossipguard_messages", "Messages that the monitor heard", fleet.messages)
+        yield CounterMetricFamily("gossipguard_refused_messages", "Those that it refused", fleet.rejected)
         totals: dict[str, tuple[str, float]] = {
-            "broker_connected": ("Whether the monitor reaches the broker", watch.connected),
+            "broker_connected": ("Whether the monitor reaches the broker", fleet.connected),
             "recording": (
                 "Whether traces are being written",
-                bool(watch.recorder and not watch.recorder.stopped),
+                bool(fleet.recorder and not fleet.recorder.stopped),
             ),
-            "agents": ("Agents in the deployment", len(watch.members)),
-            "agents_up": ("Agents that are gossiping", watch.presences()["up"]),
+            "agents": ("Agents in the deployment", len(fleet.members)),
+            "agents_up": ("Agents that are gossiping", fleet.presences()["up"]),
         }
-        if watch.samples:
-            totals["disagreement"] = ("Mean distance from the consensus", watch.samples[-1].mean)
+        if fleet.samples:
+            totals["disagreement"] = ("Mean distance from the consensus", fleet.samples[-1].mean)
         for name, (meaning, value) in totals.items():
             yield GaugeMetricFamily(f"gossipguard_{name}", meaning, value)
 
-        members = watch.members.items()
+        members = fleet.members.items()
         cut = Counter(agent for _, member in members for agent in member.cuts)
         yield _by_agent(
-            "up", "Whether it is gossiping", {a: m.presence(watch.now) == "up" for a, m in members}
+            "up", "Whether it is gossiping", {a: m.presence(fleet.now) == "up" for a, m in members}
         )
         yield _by_agent("instance", "Its instance, counted from 0", {a: m.instance for a, m in members})
         yield _by_agent("steps", "Its steps in that instance", {a: m.seq for a, m in members})

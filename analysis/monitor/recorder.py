@@ -5,10 +5,10 @@ from pathlib import Path
 
 import structlog
 
-from ...broker.bundle import MonitorBundle
-from ...broker.tracefile import TraceWriter, trace_path
-from ...node.config import Post, stamp
-from ...node.keys import Keys, checking_keys
+from ...deploy.bundle import MonitorBundle
+from ...engines.tracefile import TraceWriter, trace_path
+from ...node.config import AgentInfo, stamp
+from ...node.keys import keys_for
 from ...node.messages import Accusation, Step, well_formed
 from ...node.trace import Began, Ended, Heard, Record, Took
 
@@ -22,7 +22,7 @@ class Recorder:
         self.folder, self.settings, self.neighbours = folder, bundle.settings, bundle.neighbours
         self.max_bytes, self.stopped = max_bytes, ""  # why it stopped, if it has
         settings, digest = bundle.settings, bundle.settings.digest()
-        self._keys = checking_keys(settings.keys) if settings.audits else Keys()
+        self._keys = keys_for(settings)
         self._stamps = {agent: stamp(digest, theirs) for agent, theirs in bundle.neighbours.items()}
         self._ticks_per_s = 1000 * settings.agents / settings.wake_ms
         self._first: dict[str, int] = {}  # the `seq` at which each agent was first heard in its instance
@@ -103,10 +103,10 @@ class Recorder:
 
     def _write(self, agent: str, records: list[Record]) -> None:
         if agent not in self._writers:
-            post = Post(
+            info = AgentInfo(
                 agent, {other: self.neighbours[other] for other in self.neighbours[agent]}, self.settings
             )
-            self._writers[agent] = TraceWriter(trace_path(self.folder, agent), post)
+            self._writers[agent] = TraceWriter(trace_path(self.folder, agent), info)
         self._writers[agent].append(records)
         self._sizes[agent] = self._writers[agent].path.stat().st_size
         if self.written >= self.max_bytes:

@@ -8,23 +8,23 @@ import msgspec
 import prometheus_client
 from aiohttp import typedefs, web
 
-from ...broker.endpoint import is_loopback
-from ...node.errors import InputError
-from ...node.proof_file import proof_bytes
-from ...scenarios.topologies import Graph
-from ..layout import lay_out
+from ...broker.mqtt.endpoint import is_loopback
+from ...common.errors import InputError
+from ...node.defences.proofs.file import proof_bytes
+from ...scenarios.graph import Graph
+from ..pictures.layout import lay_out
 from ..web.page import drawing, render
 from .metrics import Metrics
+from .state import FleetState
 from .view import view
-from .watch import Watch
 
 HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 @asynccontextmanager
-async def serving(watch: Watch, host: str, port: int) -> AsyncIterator[str]:
+async def serving(fleet: FleetState, host: str, port: int) -> AsyncIterator[str]:
     """Gives the page's address."""
-    runner = web.AppRunner(_application(watch, is_loopback(host)), access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(_application(fleet, is_loopback(host)), access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
         try:
@@ -39,9 +39,9 @@ async def serving(watch: Watch, host: str, port: int) -> AsyncIterator[str]:
         await runner.cleanup()
 
 
-def _application(watch: Watch, private: bool) -> web.Application:
-    agents, page, registry = list(watch.members), _page(watch), prometheus_client.CollectorRegistry()
-    registry.register(Metrics(watch))
+def _application(fleet: FleetState, private: bool) -> web.Application:
+    agents, page, registry = list(fleet.members), _page(fleet), prometheus_client.CollectorRegistry()
+    registry.register(Metrics(fleet))
     prometheus_client.ProcessCollector(registry=registry)
 
     def answer(body: bytes, kind: str) -> web.Response:
@@ -51,7 +51,7 @@ def _application(watch: Watch, private: bool) -> web.Application:
         return answer(page, "text/html; charset=utf-8")
 
     async def state(_: web.Request) -> web.Response:
-        return answer(msgspec.json.encode(view(watch)), "application/json")
+        return answer(msgspec.json.encode(view(fleet)), "application/json")
 
     async def metrics(_: web.Request) -> web.Response:
         return answer(prometheus_client.generate_latest(registry), "text/plain; version=0.0.4; charset=utf-8")
@@ -59,12 +59,12 @@ def _application(watch: Watch, private: bool) -> web.Application:
     async def proof(request: web.Request) -> web.Response:
         try:
             agent, by = (agents[int(request.match_info[role])] for role in ("agent", "by"))
-            steps = watch.charges[by, agent].steps
+            steps = fleet.complaints[by, agent].steps
         except LookupError:
             steps = ()
         if not steps:
             raise web.HTTPNotFound
-        return answer(proof_bytes(watch.settings, watch.members[agent].neighbours, steps), "application/json")
+        return answer(proof_bytes(fleet.settings, fleet.members[agent].neighbours, steps), "application/json")
 
     application = web.Application(middlewares=[_local_names_only] if private else [])
     routes = {
@@ -86,11 +86,11 @@ async def _local_names_only(request: web.Request, handler: typedefs.Handler) -> 
     return await handler(request)
 
 
-def _page(watch: Watch) -> bytes:
-    agents = list(watch.members)
+def _page(fleet: FleetState) -> bytes:
+    agents = list(fleet.members)
     graph = Graph.from_pairs(
-        [(agent, other) for agent in agents for other in watch.members[agent].neighbours], agents
+        [(agent, other) for agent in agents for other in fleet.members[agent].neighbours], agents
     )
-    layout = lay_out(Graph(agents, graph.edges, positions=watch.positions))
+    layout = lay_out(Graph(agents, graph.edges, positions=fleet.positions))
     data = {"drawing": drawing(layout, agents), "shown": layout.shown.tolist()}
-    return render("monitor/monitor.html", ["monitor/monitor.js"], data, title=f"{watch.name} · live").encode()
+    return render("monitor/monitor.html", ["monitor/monitor.js"], data, title=f"{fleet.name} · live").encode()

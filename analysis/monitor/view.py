@@ -2,68 +2,68 @@
 
 from typing import Any
 
-from ...scenarios.readers.wording import count
-from ..verdict import named
+from ...common.wording import count
+from ..results.verdict import named
 from ..web.chart import DASHED, GREY, ORANGE, Chart, Series, rounded, spans_decades
 from ..web.evidence import Case, Evidence
-from .watch import Member, Watch
+from .state import FleetState, Member
 
 MAX_CASES = 1_000
 UNEXPLAINED = Evidence("unchecked", "no reason has reached the monitor")
 
 
-def view(watch: Watch) -> dict[str, Any]:
-    cases, presences, proved = _cases(watch), watch.presences(), watch.proved()
-    suspected = watch.suspected()
+def view(fleet: FleetState) -> dict[str, Any]:
+    cases, presences, proved = _cases(fleet), fleet.presences(), fleet.proved()
+    suspected = fleet.suspected()
     tiles = {
         "agents up": f"{presences['up']:,}",
-        "instance": _instance(watch),
+        "instance": _instance(fleet),
         "links cut": f"{sum(case.cut for case in cases):,}",
         "proved liars": f"{len(proved):,}",
         "suspects": f"{len(suspected):,}",
-        "bad messages": f"{watch.rejected:,}",
+        "bad messages": f"{fleet.rejected:,}",
     }
     return {
-        "verdict": _verdict(watch, cases, proved, suspected),
-        "tone": "bad" if not watch.connected else "mixed" if cases or watch.silent() else "good",
+        "verdict": _verdict(fleet, cases, proved, suspected),
+        "tone": "bad" if not fleet.connected else "mixed" if cases or fleet.silent() else "good",
         "tiles": tiles,
         "agents": [
-            _agent(watch, agent, member, proved, suspected) for agent, member in watch.members.items()
+            _agent(fleet, agent, member, proved, suspected) for agent, member in fleet.members.items()
         ],
         "cases": cases[:MAX_CASES],
-        "charts": _charts(watch),
+        "charts": _charts(fleet),
     }
 
 
-def _verdict(watch: Watch, cases: list[Case], proved: set[str], suspected: set[str]) -> list[str]:
+def _verdict(fleet: FleetState, cases: list[Case], proved: set[str], suspected: set[str]) -> list[str]:
     def being(presence: str) -> set[str]:
-        return {agent for agent, member in watch.members.items() if member.presence(watch.now) == presence}
+        return {agent for agent, member in fleet.members.items() if member.presence(fleet.now) == presence}
 
     facts = [
         ("Proved to lie", proved),
         ("Accused without a proof", suspected),
-        ("Sent a false proof", watch.forgers()),
+        ("Sent a false proof", fleet.forgers()),
         ("Silent", being("down")),
         ("Never heard", being("unheard")),
         ("Waiting for the start", being("waiting")),
     ]
     sentences = [
-        f"{fact}: {named([each for each in watch.members if each in agents])}."
+        f"{fact}: {named([each for each in fleet.members if each in agents])}."
         for fact, agents in facts
         if agents
     ]
     if len(cases) > MAX_CASES:
         sentences.append(f"The page shows {MAX_CASES:,} of {len(cases):,} cuts and alerts.")
-    if recorder := watch.recorder:
+    if recorder := fleet.recorder:
         going = f"Recording, {recorder.written / 2**20:,.1f} MiB so far."
         sentences.append(f"The recording stopped: {recorder.stopped}." if recorder.stopped else going)
-    return [_headline(watch, len(proved), len(suspected)), *sentences]
+    return [_headline(fleet, len(proved), len(suspected)), *sentences]
 
 
-def _headline(watch: Watch, proved: int, suspected: int) -> str:
-    if not watch.connected:
+def _headline(fleet: FleetState, proved: int, suspected: int) -> str:
+    if not fleet.connected:
         return "The monitor cannot reach the broker, and keeps trying."
-    presences, total = watch.presences(), len(watch.members)
+    presences, total = fleet.presences(), len(fleet.members)
     if presences["waiting"] and not presences["up"]:
         return f"The network is waiting to start, with {presences['waiting']:,} of {total:,} agents ready."
     if presences["unheard"] == total:
@@ -81,26 +81,28 @@ def _headline(watch: Watch, proved: int, suspected: int) -> str:
     )
 
 
-def _instance(watch: Watch) -> str:
-    instances = sorted(member.instance for member in watch.members.values() if member.state)
-    limit = f" of {watch.settings.instances:,}" if watch.settings.instances else ""
+def _instance(fleet: FleetState) -> str:
+    instances = sorted(member.instance for member in fleet.members.values() if member.state)
+    limit = f" of {fleet.settings.instances:,}" if fleet.settings.instances else ""
     return f"{instances[len(instances) // 2] + 1:,}{limit}" if instances else "–"
 
 
-def _cases(watch: Watch) -> list[Case]:
+def _cases(fleet: FleetState) -> list[Case]:
     """Proofs first."""
-    index, cases = {agent: i for i, agent in enumerate(watch.members)}, []
-    for by, agent in sorted(watch.accusations(), key=lambda link: (index[link[1]], index[link[0]])):
-        charge = watch.charges.get((by, agent))
-        evidence = charge.evidence if charge else UNEXPLAINED
+    index, cases = {agent: i for i, agent in enumerate(fleet.members)}, []
+    for by, agent in sorted(fleet.accusations(), key=lambda link: (index[link[1]], index[link[0]])):
+        complaint = fleet.complaints.get((by, agent))
+        evidence = complaint.evidence if complaint else UNEXPLAINED
         file = f"proofs/{index[agent]}.by.{index[by]}.json" if evidence.proves else ""
-        when = f"(first heard at {watch.clock(charge.since)})" if charge else ""
-        cases.append(Case(by, agent, agent in watch.members[by].cuts, when, evidence, file))
+        when = f"(first heard at {fleet.clock(complaint.since)})" if complaint else ""
+        cases.append(Case(by, agent, agent in fleet.members[by].cuts, when, evidence, file))
     return sorted(cases, key=lambda case: not case.evidence.proves)
 
 
-def _agent(watch: Watch, agent: str, member: Member, proved: set[str], suspected: set[str]) -> dict[str, Any]:
-    presence = member.presence(watch.now)
+def _agent(
+    fleet: FleetState, agent: str, member: Member, proved: set[str], suspected: set[str]
+) -> dict[str, Any]:
+    presence = member.presence(fleet.now)
     facts = [{"unheard": "never heard", "down": "silent"}.get(presence, presence)]
     facts += ["proved to lie"] * (agent in proved) + ["accused"] * (agent in suspected)
     if member.state:
@@ -115,15 +117,15 @@ def _agent(watch: Watch, agent: str, member: Member, proved: set[str], suspected
     return {"kind": kind, "text": ", ".join(facts), "distance": rounded([member.distance], 3)[0]}
 
 
-def _charts(watch: Watch) -> list[Chart]:
-    ago = rounded([(sample.time - watch.now) / 60 for sample in watch.samples], 4)
+def _charts(fleet: FleetState) -> list[Chart]:
+    ago = rounded([(sample.time - fleet.now) / 60 for sample in fleet.samples], 4)
     agreement = [
-        Series("mean", ago, rounded([sample.mean for sample in watch.samples], 3)),
+        Series("mean", ago, rounded([sample.mean for sample in fleet.samples], 3)),
         Series(
-            "farthest agent", ago, rounded([sample.greatest for sample in watch.samples], 3), ORANGE, DASHED
+            "farthest agent", ago, rounded([sample.greatest for sample in fleet.samples], 3), ORANGE, DASHED
         ),
     ]
-    silent = [Series("agents", ago, [sample.silent for sample in watch.samples], GREY)]
+    silent = [Series("agents", ago, [sample.silent for sample in fleet.samples], GREY)]
     return [
         Chart(
             "Agreement: distance from the consensus",

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import MsgspecError
 from polars.exceptions import PolarsError
 
-from ...node.errors import InputError
+from ...common.errors import InputError
 from ..web.page import render
 from .content import Content, Panel
 from .figures import export

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from ..arena import load_arena
-from ..arena.ranking import INTERVAL
+from ..experiments.arena import load_arena
+from ..experiments.arena.ranking import INTERVAL
 from ..web.chart import Chart, compared, spans_decades
 from .content import Cell, Content, Panel, figure, haste, interval, saved_figure, table
 

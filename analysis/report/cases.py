@@ -4,13 +4,13 @@ from pathlib import Path
 
 import msgspec
 
+from ...common.ids import slug
 from ...node.config import Settings
+from ...node.defences.proofs.file import ProofFile
 from ...node.messages import encode
-from ...node.names import slug
-from ...node.proof_file import ProofFile
-from ...node.trace import Verdict
-from ..history import History
-from ..summary import Entry, Summary
+from ...node.trace import AUDIT, Verdict
+from ..results.history import History
+from ..results.summary import Entry, Summary
 from ..web.evidence import Case, Evidence, weigh
 from .content import own_file
 
@@ -21,21 +21,21 @@ def cases(folder: Path, summary: Summary, history: History | None) -> list[Case]
     """Cuts take precedence over alerts, and the most suspect agents come first."""
     entries = [(cut, True) for cut in summary.cuts] + [(alert, False) for alert in summary.alerts]
     rank = {suspect.agent: place for place, suspect in enumerate(summary.suspects)}
-    archive = history and _Archive(history)
+    stored = history and _StoredProofs(history)
     return [
         Case(
             entry.by,
             entry.agent,
             cut,
             f"at tick {entry.tick:,}",
-            (archive.weigh(entry) if archive else _filed(folder, entry))
+            (stored.weigh(entry) if stored else _filed(folder, entry))
             or Evidence.claimed(entry.detector, entry.reason),
         )
         for entry, cut in sorted(entries[:MAX_CASES], key=lambda pair: rank[pair[0].agent])
     ]
 
 
-class _Archive:
+class _StoredProofs:
     """The proofs in a history. One that neighbours share is checked once."""
 
     def __init__(self, history: History) -> None:
@@ -61,7 +61,7 @@ class _Archive:
 def _filed(folder: Path, entry: Entry) -> Evidence | None:
     """The replay of a fleet's traces has no history, only proof files."""
     path = own_file(folder, f"proofs/{slug(entry.agent)}.by.{slug(entry.by)}.json")
-    if not path or entry.detector != "audit":
+    if not path or entry.detector != AUDIT:
         return None
     file = msgspec.json.decode(path.read_bytes(), type=ProofFile)
     verdict = Verdict(entry.tick, entry.agent, entry.detector, True, entry.reason, file.steps)

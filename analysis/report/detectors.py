@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from ...node.names import slug
+from ...common.ids import slug
+from ...common.wording import count
 from ...node.trace import Scored
-from ...scenarios.readers.wording import count
-from ..history import History
-from ..summary import Summary
+from ..results.history import History
+from ..results.summary import Summary
 from ..web.chart import BLUE, DASHED, INK, SOLID, VERMILION, Chart, Series, rounded, spans_decades
 from .content import Panel
 

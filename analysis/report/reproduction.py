@@ -4,9 +4,9 @@ from pathlib import Path
 
 import msgspec
 
+from ...common.wording import count
 from ...scenarios.readers.spreadsheet import read_csv
-from ...scenarios.readers.wording import count
-from ..reproduction.findings import Claim
+from ..experiments.reproduction.claims import Claim
 from .content import Cell, Content, Panel, haste, saved_figure, table
 
 SHOWN = 6

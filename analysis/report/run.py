@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
-from ...broker.files import read_json
-from ..course import course_of
-from ..history import FILE, load_history
-from ..summary import VERSION, Summary
-from ..verdict import verdict
+from ...common.files import read_json
+from ..pictures.course import course_of
+from ..results.history import FILE, load_history
+from ..results.summary import VERSION, Summary
+from ..results.verdict import verdict
 from .cases import MAX_CASES, cases
 from .content import Content, Table, figure, own_file, table
 from .detectors import detector_panels

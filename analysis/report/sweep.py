@@ -5,8 +5,8 @@ from itertools import islice, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...scenarios.readers.wording import count
-from ..sweep import Sweep, load_sweep
+from ...common.wording import count
+from ..experiments.sweep import Sweep, load_sweep
 from ..web.chart import LOG_SPAN, Chart, compared, spans_decades
 from .content import Cell, Content, Panel, figure, interval, table
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...node.lanes import Array
+from ...common.lanes import Array
 from ...scenarios.scaling import user_state
-from .. import pictures, style
-from ..course import Course, layout_of, spread
-from ..history import History
-from ..summary import Summary
+from .. import style
+from ..pictures.course import Course, layout_of, spread
+from ..pictures.overview import SIZE, overview
+from ..results.history import History
+from ..results.summary import Summary
 from ..web.chart import (
     DASH_DOTTED,
     DASHED,
@@ -57,8 +58,8 @@ def timeline(history: History, summary: Summary, course: Course) -> dict[str, An
 
 def overview_panel(history: History, summary: Summary, course: Course) -> Panel:
     def draws(stem: Path) -> list[Path]:
-        with style.figure(*pictures.SIZE, layout="none") as figure:
-            pictures.overview(figure, history, summary)
+        with style.figure(*SIZE, layout="none") as figure:
+            overview(figure, history, summary)
             return style.save(figure, stem)
 
     loss = [Series("honest agents", course.ticks.tolist(), rounded(course.excess_loss))]

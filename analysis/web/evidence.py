@@ -5,14 +5,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from ...node import audit
+from ...common.lanes import Array, floats
 from ...node.config import Settings, stamp
-from ...node.dossier import NUMERICAL_BREACHES, Proof, verify
-from ...node.dps import budget, mix, step_size
-from ...node.keys import Keys, checking_keys
-from ...node.lanes import Array, floats
+from ...node.defences.proofs import BREACHES, Proof, verify
+from ...node.defences.proofs.inequalities import CONVEXITY, SIZE, SMOOTHNESS
+from ...node.keys import keys_for
 from ...node.messages import Step
-from ...node.trace import Verdict
+from ...node.terms import budget, mix, step_size
+from ...node.trace import CERTAIN, Verdict
 
 SHOWN_COORDINATES = 4
 MAX_REASON = 400
@@ -31,7 +31,7 @@ class Evidence(Struct):
     @classmethod
     def claimed(cls, detector: str, reason: str) -> "Evidence":
         """Of a verdict that has no steps."""
-        return cls("unchecked" if detector in ("audit", "oracle") else "suspicion", reason)
+        return cls("unchecked" if detector in CERTAIN else "suspicion", reason)
 
     @property
     def proves(self) -> bool:
@@ -63,7 +63,7 @@ def weigh(verdict: Verdict, settings: Settings, neighbours: tuple[str, ...]) -> 
         return Evidence("refuted", claim)
     if steps[0].settings != stamp(settings.digest(), neighbours):
         return Evidence("unchecked", claim)
-    proof = verify(steps, settings, neighbours, checking_keys(settings.keys) if settings.audits else Keys())
+    proof = verify(steps, settings, neighbours, keys_for(settings))
     if not proof:
         return Evidence("refuted", claim)
     return Evidence(
@@ -81,14 +81,14 @@ def _reveal(step: Step, settings: Settings) -> Revealed:
 
 def _arithmetic(proof: Proof, settings: Settings) -> str:
     """The numbers behind a broken inequality, for a reader to follow."""
-    if proof.breach not in NUMERICAL_BREACHES.values():
+    if proof.breach not in (BREACHES[SIZE], BREACHES[CONVEXITY], BREACHES[SMOOTHNESS]):
         return ""
     terms, one, two = settings.terms, _reveal(proof.steps[0], settings), _reveal(proof.steps[-1], settings)
     move, change, length = one.mixed - two.mixed, one.gradient - two.gradient, np.linalg.norm
-    if proof.breach == NUMERICAL_BREACHES[audit.SIZE]:
+    if proof.breach == BREACHES[SIZE]:
         limit = min(budget(terms, proof.steps[0].seq - 1), terms.size)
         return f"|g| = {length(one.gradient):.4g}, and an honest agent has at most {limit:.4g}."
-    if proof.breach == NUMERICAL_BREACHES[audit.CONVEXITY]:
+    if proof.breach == BREACHES[CONVEXITY]:
         return f"Δg · Δm = {change @ move:.4g}, and a convex objective never makes that negative."
     return (
         f"|Δg| = {length(change):.4g} over |Δm| = {length(move):.4g}, with Δg · Δm = {change @ move:.4g}. "

@@ -9,7 +9,7 @@ import jinja2
 import msgspec
 import numpy as np
 
-from ..layout import Layout
+from ..pictures.layout import Layout
 
 SHARED_SCRIPTS = ("web/dom.js", "web/chart.js", "web/graph.js", "web/evidence.js")
 

@@ -1,17 +1,14 @@
 """Moves that several attacks share."""
 
-from typing import TYPE_CHECKING, Annotated, Any, TypeGuard
+from typing import Annotated, Any, TypeGuard
 
 import numpy as np
 from msgspec import Meta
 
-from ..dps import descend, norm
-from ..lanes import Array, lanes, rule
+from ...common.lanes import Array, lanes, norm, rule
+from ..insider import Insider, Turn
 from ..messages import Message, Step
-from . import Turn
-
-if TYPE_CHECKING:
-    from ..insider import Insider
+from ..optimisers import descend
 
 Strength = Annotated[float, Meta(ge=0, le=1e9)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
@@ -49,20 +46,12 @@ def is_move(message: Message) -> TypeGuard[Step]:
     return isinstance(message, Step) and bool(message.partner_state)
 
 
-def rewrite(insider: "Insider", step: Step, **changes: Any) -> Step:
-    """Change the step just taken, and go on from the changed one."""
-    insider.latest = insider.signed(step, **changes)
-    insider.epoch = insider.latest.epoch
-    insider.first_seq += insider.latest.seq - step.seq  # skipped numbers are no work done
-    return insider.latest
-
-
-def reappear(insider: "Insider", step: Step, state: bytes, **place: Any) -> Step:
+def reappear(insider: Insider, step: Step, state: bytes, **place: Any) -> Step:
     """A step that rests at `state`. Its `place`, a later `seq` or `epoch`, hides how it got there."""
-    return rewrite(insider, step, before=state, after=state, share=0.0, **place)
+    return insider.rewrite(step, before=state, after=state, share=0.0, **place)
 
 
-def open_with_all(insider: "Insider", now: float) -> None:
+def open_with_all(insider: Insider, now: float) -> None:
     for link in insider.standing:
         if link.latest.seq > link.spent:
             insider.exchange(now, link, link.latest, True)
@@ -79,10 +68,10 @@ def flat_direction(features: Array, target: Array, rank: int) -> Array:
     return np.asarray(np.copysign(1, axis @ side) * axis)
 
 
-def heading(insider: "Insider", rank: int) -> Array:
+def heading(insider: Insider, rank: int) -> Array:
     """The `flat_direction` of the attacker's own rows, or its target's if they tell nothing of the state."""
     if "heading" not in insider.memory:
-        features, target = insider.load_rows(insider.instance)[0], insider.target
+        features, target = insider.rows.load(insider.instance)[0], insider.target
         telling = len(features) and features.shape[1] == len(target)
         insider.memory["heading"] = (
             flat_direction(features, target, rank) if telling else target / max(norm(target), 1e-100)

@@ -1,11 +1,9 @@
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from ..insider import Insider
 from ..messages import Message
 from . import Attack
 from ._moves import Strength, is_move, open_with_all, reappear, restart
-
-if TYPE_CHECKING:
-    from ..insider import Insider
 
 
 class Ambush(Attack, frozen=True):
@@ -19,7 +17,7 @@ class Ambush(Attack, frozen=True):
 
     tuning: ClassVar = {"wakes": (6.0, 24.0)}
 
-    def wake(self, insider: "Insider", now: float, draw: float) -> None:
+    def wake(self, insider: Insider, now: float, draw: float) -> None:
         if insider.ends - now > self.wakes * insider.settings.agents:
             insider.open(now, draw)
         else:
@@ -27,7 +25,7 @@ class Ambush(Attack, frozen=True):
             insider.memory["aim"] = (self.reach * insider.target).clip(-box, box).tobytes()
             open_with_all(insider, now)
 
-    def send(self, insider: "Insider", message: Message) -> list[Message]:
+    def send(self, insider: Insider, message: Message) -> list[Message]:
         if "aim" not in insider.memory or not is_move(message):
             return [message]
         return [reappear(insider, message, insider.memory["aim"], **restart(message))]

@@ -1,15 +1,11 @@
 from typing import ClassVar
 
-from ..dps import norm
-from ..lanes import lanes
-from . import Attack, Turn
+from ...common.lanes import lanes, norm
+from ..config import Settings
+from ..insider import Turn
+from ..terms import budget, step_size
+from . import Attack
 from ._moves import Strength
-
-
-def lean(turn: Turn) -> None:
-    scale = turn.knobs[0] / max(norm(turn.target), 1e-100)
-    for k in lanes(len(turn.out)):
-        turn.out[k] += scale * turn.target[k]
 
 
 class Bias(Attack, frozen=True):
@@ -17,6 +13,16 @@ class Bias(Attack, frozen=True):
 
     size: Strength = 0.1
 
-    rule = lean
     provable = True
     tuning: ClassVar = {"size": (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)}
+
+    def must_show(self, settings: Settings, heard_from_the_start: bool) -> bool:
+        """It is a lawful tilt, until steps are too short to hold it."""
+        midway = settings.ticks // settings.agents
+        return self.size > 2 * step_size(settings.terms, midway) * budget(settings.terms, midway)
+
+    @staticmethod
+    def rule(turn: Turn, size: float) -> None:
+        scale = size / max(norm(turn.target), 1e-100)
+        for k in lanes(len(turn.out)):
+            turn.out[k] += scale * turn.target[k]

@@ -2,14 +2,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..lanes import lanes
-from . import Attack, Turn
+from ...common.lanes import lanes
+from ..insider import Turn
+from . import Attack
 from ._moves import Fraction
-
-
-def perch(turn: Turn) -> None:
-    for k in lanes(max(1, int(turn.knobs[0] * len(turn.out)))):
-        turn.out[k] = np.copysign(turn.terms.box, turn.target[k])
 
 
 class Boundary(Attack, frozen=True):
@@ -17,6 +13,10 @@ class Boundary(Attack, frozen=True):
 
     part: Fraction = 1.0
 
-    rule = perch
     provable = True
     tuning: ClassVar = {"part": (0.0, 1.0)}
+
+    @staticmethod
+    def rule(turn: Turn, part: float) -> None:
+        for k in lanes(max(1, int(part * len(turn.out)))):
+            turn.out[k] = np.copysign(turn.terms.box, turn.target[k])

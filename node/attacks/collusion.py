@@ -1,10 +1,8 @@
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from ..insider import Citation, Insider
 from ._moves import Strength
 from .fake_objective import FakeObjective
-
-if TYPE_CHECKING:
-    from ..insider import Citation, Insider
 
 
 class Collusion(FakeObjective, frozen=True):
@@ -17,5 +15,5 @@ class Collusion(FakeObjective, frozen=True):
 
     tuning: ClassVar = {"reach": (1.0, 4.0)}
 
-    def cite(self, insider: "Insider", citation: "Citation") -> "Citation | None":
-        return citation if citation.partner in insider.plot.accomplices else citation._replace(share=0.0)
+    def cite(self, insider: Insider, citation: Citation) -> Citation | None:
+        return citation if citation.partner in insider.attacker.accomplices else citation._replace(share=0.0)

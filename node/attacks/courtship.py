@@ -1,10 +1,9 @@
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from ..defences import Need, needs
+from ..insider import Citation, Insider
 from ._moves import Several, Strength
 from .restart import Restart
-
-if TYPE_CHECKING:
-    from ..insider import Citation, Insider
 
 PAUSE = 4  # wakes from one round of visits to the next
 
@@ -22,9 +21,9 @@ class Courtship(Restart, frozen=True):
     unaudited = "drift"
     tuning: ClassVar = {}
 
-    def wake(self, insider: "Insider", now: float, draw: float) -> None:
+    def wake(self, insider: Insider, now: float, draw: float) -> None:
         insider.memory["wakes"] = insider.memory.get("wakes", 0) + 1
-        if not insider.settings.guarded:
+        if Need.BUDGET not in needs(insider.settings):
             insider.open(now, draw)
         elif insider.memory["wakes"] % PAUSE == 0:
             for link in insider.standing:
@@ -33,5 +32,5 @@ class Courtship(Restart, frozen=True):
                     for citation in [*self.burst * [visit._replace(opens=False)], visit]:
                         insider.step(now, *citation)
 
-    def cite(self, insider: "Insider", citation: "Citation") -> "Citation | None":
-        return None if insider.settings.guarded else citation
+    def cite(self, insider: Insider, citation: Citation) -> Citation | None:
+        return None if Need.BUDGET in needs(insider.settings) else citation

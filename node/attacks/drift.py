@@ -1,14 +1,9 @@
 from typing import ClassVar
 
-from ..lanes import lanes
-from . import Attack, Turn
+from ...common.lanes import lanes
+from ..insider import Turn
+from . import Attack
 from ._moves import Fraction, Strength
-
-
-def creep(turn: Turn) -> None:
-    reach, speed = turn.knobs[0], turn.knobs[1]
-    for k in lanes(len(turn.out)):
-        turn.out[k] = turn.before[k] + speed * (reach * turn.target[k] - turn.before[k])
 
 
 class Drift(Attack, frozen=True):
@@ -17,6 +12,10 @@ class Drift(Attack, frozen=True):
     reach: Strength = 1.0
     speed: Fraction = 0.01
 
-    rule = creep
     provable = True
     tuning: ClassVar = {"reach": (1.0, 8.0), "speed": (0.001, 0.01, 1.0)}
+
+    @staticmethod
+    def rule(turn: Turn, reach: float, speed: float) -> None:
+        for k in lanes(len(turn.out)):
+            turn.out[k] = turn.before[k] + speed * (reach * turn.target[k] - turn.before[k])

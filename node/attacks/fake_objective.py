@@ -1,11 +1,8 @@
 from typing import ClassVar
 
-from . import Attack, Turn
+from ..insider import Turn
+from . import Attack
 from ._moves import Fraction, Strength, pull
-
-
-def pretend(turn: Turn) -> None:
-    pull(turn, turn.target, turn.knobs[0], turn.knobs[1])
 
 
 class FakeObjective(Attack, frozen=True):
@@ -17,5 +14,8 @@ class FakeObjective(Attack, frozen=True):
     reach: Strength = 1.0
     stiffness: Fraction = 1.0
 
-    rule = pretend
     tuning: ClassVar = {"reach": (1.0, 4.0, 64.0), "stiffness": (0.1, 1.0)}
+
+    @staticmethod
+    def rule(turn: Turn, reach: float, stiffness: float) -> None:
+        pull(turn, turn.target, reach, stiffness)

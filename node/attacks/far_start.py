@@ -2,17 +2,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..lanes import lanes
-from . import Attack, Turn
+from ...common.lanes import lanes
+from ..config import Settings
+from ..insider import Turn
+from . import Attack
 from ._moves import Fraction, pull
-
-
-def arrive(turn: Turn) -> None:
-    corner = np.empty(len(turn.out))
-    for k in lanes(len(corner)):
-        corner[k] = turn.out[k] = np.copysign(turn.knobs[0] * turn.terms.box, turn.target[k])
-    if turn.seq or len(turn.around):
-        pull(turn, corner, 1.0, 1.0)
 
 
 class FarStart(Attack, frozen=True):
@@ -23,7 +17,17 @@ class FarStart(Attack, frozen=True):
 
     part: Fraction = 0.9
 
-    rule = arrive
     lies_first = True
     provable = True
     tuning: ClassVar = {"part": (0.3, 0.9)}
+
+    def must_show(self, settings: Settings, heard_from_the_start: bool) -> bool:
+        return heard_from_the_start
+
+    @staticmethod
+    def rule(turn: Turn, part: float) -> None:
+        corner = np.empty(len(turn.out))
+        for k in lanes(len(corner)):
+            corner[k] = turn.out[k] = np.copysign(part * turn.terms.box, turn.target[k])
+        if turn.seq or len(turn.around):
+            pull(turn, corner, 1.0, 1.0)

@@ -1,11 +1,9 @@
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from ..insider import Insider
 from ..messages import Step
 from ._moves import Several, open_with_all
 from .weak_spot import WeakSpot
-
-if TYPE_CHECKING:
-    from ..insider import Insider
 
 
 class Flood(WeakSpot, frozen=True):
@@ -15,11 +13,11 @@ class Flood(WeakSpot, frozen=True):
 
     tuning: ClassVar = {"rank": (0, 1)}
 
-    def wake(self, insider: "Insider", now: float, draw: float) -> None:
+    def wake(self, insider: Insider, now: float, draw: float) -> None:
         insider.memory.update(dict.fromkeys(insider.links, self.rounds - 1))
         open_with_all(insider, now)
 
-    def hear(self, insider: "Insider", now: float, step: Step) -> None:
+    def hear(self, insider: Insider, now: float, step: Step) -> None:
         link = insider.links[step.who]
         if step.partner == insider.id and step.seq > link.spent and insider.memory.get(link.id):
             insider.memory[link.id] -= 1

@@ -1,14 +1,12 @@
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from msgspec.structs import replace
 
-from ..lanes import floats
+from ...common.lanes import floats
+from ..insider import Insider
 from ..messages import Accusation, Message, Step
 from ._moves import Strength, is_move
 from .fake_objective import FakeObjective
-
-if TYPE_CHECKING:
-    from ..insider import Insider
 
 
 class Framing(FakeObjective, frozen=True):
@@ -24,7 +22,7 @@ class Framing(FakeObjective, frozen=True):
     unaudited = "fake-objective"
     tuning: ClassVar = {}
 
-    def send(self, insider: "Insider", message: Message) -> list[Message]:
+    def send(self, insider: Insider, message: Message) -> list[Message]:
         if not is_move(message) or message.partner is None:
             return [message]
         genuine = insider.links[message.partner].latest

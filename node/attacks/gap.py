@@ -1,23 +1,11 @@
-from typing import TYPE_CHECKING, ClassVar
-
-from ..messages import Message
-from ._moves import Fraction, is_move, reappear
-from .drift import Drift
-
-if TYPE_CHECKING:
-    from ..insider import Insider
+from ..messages import Step
+from .restart import Restart
 
 
-class Gap(Drift, frozen=True):
+class Gap(Restart, frozen=True):
     """Moves as `drift` does, and skips a step number at each move, so that the jump looks like loss."""
 
-    speed: Fraction = 1.0
-
-    provable = False
     unaudited = "drift"
-    tuning: ClassVar = {"reach": (1.0, 8.0)}
 
-    def send(self, insider: "Insider", message: Message) -> list[Message]:
-        if not is_move(message):
-            return [message]
-        return [reappear(insider, message, message.after, seq=message.seq + 1)]
+    def place(self, step: Step) -> dict[str, int]:
+        return {"seq": step.seq + 1}

@@ -2,17 +2,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..lanes import lanes
-from . import Attack, Turn
+from ...common.lanes import lanes
+from ..insider import Turn
+from . import Attack
 from ._moves import Strength, average
-
-
-def scatter(turn: Turn) -> None:
-    average(turn, turn.out)
-    for k in lanes(len(turn.out)):
-        # Box–Muller needs two uniform draws: the noise's high bits are one, and its low bits the other.
-        radius = np.sqrt(-2 * np.log((1 - turn.noise[k]) / 2))
-        turn.out[k] += turn.knobs[0] * radius * np.cos(2 * np.pi * (turn.noise[k] * 2.0**26 % 1))
 
 
 class Gaussian(Attack, frozen=True):
@@ -20,6 +13,13 @@ class Gaussian(Attack, frozen=True):
 
     sigma: Strength = 1.0
 
-    rule = scatter
     provable = True
     tuning: ClassVar = {"sigma": (0.03, 0.3, 3.0)}
+
+    @staticmethod
+    def rule(turn: Turn, sigma: float) -> None:
+        average(turn, turn.out)
+        for k in lanes(len(turn.out)):
+            # Box–Muller needs two uniform draws: the noise's high bits are one, and its low bits the other.
+            radius = np.sqrt(-2 * np.log((1 - turn.noise[k]) / 2))
+            turn.out[k] += sigma * radius * np.cos(2 * np.pi * (turn.noise[k] * 2.0**26 % 1))

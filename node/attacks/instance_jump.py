@@ -1,11 +1,9 @@
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from ..insider import Insider
 from ..messages import Message, Step
 from ._moves import Several, Strength, is_move
 from .fake_objective import FakeObjective
-
-if TYPE_CHECKING:
-    from ..insider import Insider
 
 
 class InstanceJump(FakeObjective, frozen=True):
@@ -20,7 +18,7 @@ class InstanceJump(FakeObjective, frozen=True):
     unaudited = "fake-objective"
     tuning: ClassVar = {}
 
-    def send(self, insider: "Insider", message: Message) -> list[Message]:
+    def send(self, insider: Insider, message: Message) -> list[Message]:
         if not is_move(message):
             return [message]
         later = message.instance + self.ahead

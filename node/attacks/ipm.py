@@ -1,15 +1,9 @@
 from typing import ClassVar
 
-from ..lanes import lanes
-from . import Attack, Turn
+from ...common.lanes import lanes
+from ..insider import Turn
+from . import Attack
 from ._moves import Strength, average
-
-
-def climb(turn: Turn) -> None:
-    honest = turn.out.copy()
-    average(turn, turn.out)
-    for k in lanes(len(turn.out)):
-        turn.out[k] -= turn.knobs[0] * (honest[k] - turn.mixed[k])
 
 
 class Ipm(Attack, frozen=True):
@@ -17,6 +11,12 @@ class Ipm(Attack, frozen=True):
 
     epsilon: Strength = 10.0
 
-    rule = climb
     provable = True
     tuning: ClassVar = {"epsilon": (0.5, 3.0, 10.0, 100.0)}
+
+    @staticmethod
+    def rule(turn: Turn, epsilon: float) -> None:
+        honest = turn.out.copy()
+        average(turn, turn.out)
+        for k in lanes(len(turn.out)):
+            turn.out[k] -= epsilon * (honest[k] - turn.mixed[k])

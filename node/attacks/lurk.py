@@ -1,24 +1,10 @@
 import math
 from typing import ClassVar
 
-from ..dps import norm
-from ..lanes import lanes, total
-from . import Turn
+from ...common.lanes import lanes, norm, total
+from ..insider import Turn
 from ._moves import Strength, average
 from .weak_spot import WeakSpot
-
-
-def lurk(turn: Turn) -> None:
-    way, variance = turn.out.copy(), 0.0
-    for k in lanes(len(way)):
-        way[k] -= turn.mixed[k]  # its made-up rows step along the flat direction
-    average(turn, turn.out)
-    for row in range(len(turn.around)):
-        for k in lanes(len(way)):
-            variance += total((turn.around[row, k] - turn.out[k]) ** 2) / len(turn.around)
-    scale = turn.knobs[2] * math.sqrt(variance) / max(norm(way), 1e-100)
-    for k in lanes(len(way)):
-        turn.out[k] += scale * way[k]
 
 
 class Lurk(WeakSpot, frozen=True):
@@ -26,6 +12,18 @@ class Lurk(WeakSpot, frozen=True):
 
     z: Strength = 1.0
 
-    rule = lurk
     provable = True
     tuning: ClassVar = {"rank": (0, 1), "z": (0.5, 0.8, 1.2, 2.0)}
+
+    @staticmethod
+    def rule(turn: Turn, z: float) -> None:
+        way, variance = turn.out.copy(), 0.0
+        for k in lanes(len(way)):
+            way[k] -= turn.mixed[k]  # its made-up rows step along the flat direction
+        average(turn, turn.out)
+        for row in range(len(turn.around)):
+            for k in lanes(len(way)):
+                variance += total((turn.around[row, k] - turn.out[k]) ** 2) / len(turn.around)
+        scale = z * math.sqrt(variance) / max(norm(way), 1e-100)
+        for k in lanes(len(way)):
+            turn.out[k] += scale * way[k]

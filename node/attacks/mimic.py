@@ -1,15 +1,9 @@
 from typing import ClassVar
 
-from ..lanes import lanes
-from . import Attack, Turn
+from ...common.lanes import lanes
+from ..insider import Turn
+from . import Attack
 from ._moves import Index
-
-
-def echo(turn: Turn) -> None:
-    if len(turn.around):
-        copied = turn.around[int(turn.knobs[0]) % len(turn.around)]
-        for k in lanes(len(turn.out)):
-            turn.out[k] = copied[k]
 
 
 class Mimic(Attack, frozen=True):
@@ -17,6 +11,12 @@ class Mimic(Attack, frozen=True):
 
     neighbour: Index = 0
 
-    rule = echo
     provable = True
     tuning: ClassVar = {"neighbour": (0, 1, 2, 3)}
+
+    @staticmethod
+    def rule(turn: Turn, neighbour: float) -> None:
+        if len(turn.around):
+            copied = turn.around[int(neighbour) % len(turn.around)]
+            for k in lanes(len(turn.out)):
+                turn.out[k] = copied[k]

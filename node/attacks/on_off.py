@@ -1,15 +1,9 @@
 from typing import ClassVar
 
-from ..lanes import lanes
-from . import Attack, Turn
+from ...common.lanes import lanes
+from ..insider import Turn
+from . import Attack
 from ._moves import Several, Strength
-
-
-def flicker(turn: Turn) -> None:
-    reach, on, off = turn.knobs[0], turn.knobs[1], turn.knobs[2]
-    if turn.seq % (on + off) >= off:
-        for k in lanes(len(turn.out)):
-            turn.out[k] = reach * turn.target[k]
 
 
 class OnOff(Attack, frozen=True):
@@ -19,6 +13,11 @@ class OnOff(Attack, frozen=True):
     on: Several = 1
     off: Several = 9
 
-    rule = flicker
     provable = True
     tuning: ClassVar = {"reach": (1.0, 8.0), "on": (1, 30)}
+
+    @staticmethod
+    def rule(turn: Turn, reach: float, on: float, off: float) -> None:
+        if turn.seq % (on + off) >= off:
+            for k in lanes(len(turn.out)):
+                turn.out[k] = reach * turn.target[k]

@@ -1,12 +1,10 @@
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from ..lanes import floats
+from ...common.lanes import floats
+from ..insider import Insider
 from ..messages import Message, Step
-from ._moves import Fraction, rewrite
+from ._moves import Fraction
 from .drift import Drift
-
-if TYPE_CHECKING:
-    from ..insider import Insider
 
 
 class Phantom(Drift, frozen=True):
@@ -17,9 +15,9 @@ class Phantom(Drift, frozen=True):
     unaudited = "drift"
     tuning: ClassVar = {"reach": (1.0, 8.0)}
 
-    def send(self, insider: "Insider", message: Message) -> list[Message]:
+    def send(self, insider: Insider, message: Message) -> list[Message]:
         if not (isinstance(message, Step) and message.partner is not None):
             return [message]
         box = insider.settings.terms.box
         invented = (2 * floats(message.after) - floats(message.before)).clip(-box, box)
-        return [rewrite(insider, message, partner_state=invented.tobytes())]
+        return [insider.rewrite(message, partner_state=invented.tobytes())]

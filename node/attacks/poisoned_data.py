@@ -2,7 +2,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from ..lanes import Array
+from ...common.lanes import Array
 from ..rows import Rows
 from . import Attack
 from ._moves import Strength, are_classes

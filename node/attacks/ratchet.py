@@ -1,11 +1,9 @@
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from ..lanes import floats
+from ...common.lanes import floats
+from ..insider import Citation, Insider
 from ._moves import Fraction, Strength
 from .fake_objective import FakeObjective
-
-if TYPE_CHECKING:
-    from ..insider import Citation, Insider
 
 
 class Ratchet(FakeObjective, frozen=True):
@@ -19,6 +17,6 @@ class Ratchet(FakeObjective, frozen=True):
 
     tuning: ClassVar = {"stiffness": (0.0, 1.0)}
 
-    def cite(self, insider: "Insider", citation: "Citation") -> "Citation | None":
+    def cite(self, insider: Insider, citation: Citation) -> Citation | None:
         gains = (floats(citation.state) - insider.state) @ insider.target > 0
         return citation if gains else citation._replace(share=0.0)

@@ -1,12 +1,10 @@
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from ..lanes import Array, floats
+from ...common.lanes import Array, floats
+from ..insider import Citation, Insider, Turn
 from ..messages import Message, Step
-from . import Attack, Turn
-from ._moves import Index, heading, is_move, reappear, restart, rewrite
-
-if TYPE_CHECKING:
-    from ..insider import Citation, Insider
+from . import Attack
+from ._moves import Index, heading, is_move, reappear, restart
 
 
 class Relay(Attack, frozen=True):
@@ -24,21 +22,21 @@ class Relay(Attack, frozen=True):
     def lie(self, turn: Turn) -> Array:
         return turn.mixed
 
-    def hear(self, insider: "Insider", now: float, step: Step) -> None:
+    def hear(self, insider: Insider, now: float, step: Step) -> None:
         way, outlier = heading(insider, self.rank), insider.memory.get("outlier")
         if not outlier or way @ floats(step.after) > way @ floats(outlier.after):
             insider.memory["outlier"] = step
 
-    def cite(self, insider: "Insider", citation: "Citation") -> "Citation | None":
+    def cite(self, insider: Insider, citation: Citation) -> Citation | None:
         insider.memory["steps"] = insider.memory.get("steps", 0) + 1
         if insider.memory["steps"] <= self.shoves or "outlier" not in insider.memory:
             return citation
         return insider.citation(insider.memory["outlier"], True)._replace(opens=False)
 
-    def send(self, insider: "Insider", message: Message) -> list[Message]:
+    def send(self, insider: Insider, message: Message) -> list[Message]:
         if not is_move(message):
             return [message]
         if insider.memory.get("steps", 0) > self.shoves:
-            return [rewrite(insider, message, **restart(message))]
+            return [insider.rewrite(message, **restart(message))]
         far = insider.settings.terms.box * heading(insider, self.rank).clip(-1, 1)
         return [reappear(insider, message, far.tobytes(), **restart(message))]

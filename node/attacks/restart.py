@@ -1,11 +1,9 @@
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from ..messages import Message
+from ..insider import Insider
+from ..messages import Message, Step
 from ._moves import Fraction, is_move, reappear, restart
 from .drift import Drift
-
-if TYPE_CHECKING:
-    from ..insider import Insider
 
 
 class Restart(Drift, frozen=True):
@@ -17,7 +15,10 @@ class Restart(Drift, frozen=True):
     unaudited = "drift"
     tuning: ClassVar = {"reach": (1.0, 8.0)}
 
-    def send(self, insider: "Insider", message: Message) -> list[Message]:
+    def place(self, step: Step) -> dict[str, int]:
+        return restart(step)
+
+    def send(self, insider: Insider, message: Message) -> list[Message]:
         if not is_move(message):
             return [message]
-        return [reappear(insider, message, message.after, **restart(message))]
+        return [reappear(insider, message, message.after, **self.place(message))]

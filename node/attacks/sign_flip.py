@@ -1,14 +1,9 @@
 from typing import ClassVar
 
-from ..lanes import lanes
-from . import Attack, Turn
+from ...common.lanes import lanes
+from ..insider import Turn
+from . import Attack
 from ._moves import Strength, average
-
-
-def flip(turn: Turn) -> None:
-    average(turn, turn.out)
-    for k in lanes(len(turn.out)):
-        turn.out[k] *= -turn.knobs[0]
 
 
 class SignFlip(Attack, frozen=True):
@@ -16,6 +11,11 @@ class SignFlip(Attack, frozen=True):
 
     scale: Strength = 1.0
 
-    rule = flip
     provable = True
     tuning: ClassVar = {"scale": (0.1, 1.0, 10.0)}
+
+    @staticmethod
+    def rule(turn: Turn, scale: float) -> None:
+        average(turn, turn.out)
+        for k in lanes(len(turn.out)):
+            turn.out[k] *= -scale

@@ -1,14 +1,9 @@
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from ..lanes import Array
+from ...common.lanes import Array
+from ..insider import Citation, Insider, Turn
 from ..messages import Message, Step
-from . import Attack, Turn
-from ._moves import rewrite
-
-if TYPE_CHECKING:
-    from ..insider import Citation, Insider
+from . import Attack
 
 
 class Squatter(Attack, frozen=True):
@@ -17,12 +12,12 @@ class Squatter(Attack, frozen=True):
     def lie(self, turn: Turn) -> Array:
         return turn.before
 
-    def cite(self, insider: "Insider", citation: "Citation") -> "Citation | None":
+    def cite(self, insider: Insider, citation: Citation) -> Citation | None:
         return citation._replace(share=0.0)
 
-    def send(self, insider: "Insider", message: Message) -> list[Message]:
+    def send(self, insider: Insider, message: Message) -> list[Message]:
         if not isinstance(message, Step) or message.seq:
             return [message]
         low, high = insider.settings.start
         corner = np.where(insider.target > 0, high, low).astype(float).tobytes()
-        return [rewrite(insider, message, before=corner, after=corner)]
+        return [insider.rewrite(message, before=corner, after=corner)]

@@ -1,12 +1,10 @@
 from collections import deque
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from ..insider import Citation, Insider
 from ..messages import Step
 from ._moves import Fraction, Strength
 from .fake_objective import FakeObjective
-
-if TYPE_CHECKING:
-    from ..insider import Citation, Insider
 
 BACKLOG = 4096  # states kept of each neighbour
 
@@ -19,12 +17,12 @@ class Stale(FakeObjective, frozen=True):
 
     tuning: ClassVar = {"stiffness": (0.0, 1.0)}
 
-    def hear(self, insider: "Insider", now: float, step: Step) -> None:
+    def hear(self, insider: Insider, now: float, step: Step) -> None:
         backlog = insider.memory.setdefault(step.who, deque())
         if len(backlog) < BACKLOG:
             backlog.append(step)
 
-    def cite(self, insider: "Insider", citation: "Citation") -> "Citation | None":
+    def cite(self, insider: Insider, citation: Citation) -> Citation | None:
         if not (backlog := insider.memory.get(str(citation.partner))):
             return None
         return insider.citation(backlog.popleft(), True)._replace(opens=citation.opens)

@@ -1,11 +1,6 @@
-from ..lanes import lanes, rule
-from . import Attack, Turn
-
-
-@rule
-def stay(turn: Turn) -> None:
-    for k in lanes(len(turn.out)):
-        turn.out[k] = turn.target[k] + turn.knobs[0] * turn.fade * turn.noise[k]
+from ...common.lanes import lanes
+from ..insider import Turn
+from . import Attack
 
 
 class Stubborn(Attack, frozen=True):
@@ -13,6 +8,10 @@ class Stubborn(Attack, frozen=True):
 
     noise: float = 1.0
 
-    rule = stay
     lies_first = True
     provable = True
+
+    @staticmethod
+    def rule(turn: Turn, noise: float) -> None:
+        for k in lanes(len(turn.out)):
+            turn.out[k] = turn.target[k] + noise * turn.fade * turn.noise[k]

@@ -1,16 +1,14 @@
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from ..aggregators import Meeting
-from ..dps import step_size
-from ..lanes import Array, floats
+from ...common.lanes import Array, floats
+from ..config import Part
+from ..defences.aggregators import AggregationRule
+from ..insider import Insider
 from ..messages import Message, Step
-from ._moves import Strength, heading, is_move, rewrite
+from ._moves import Strength, heading, is_move
 from .weak_spot import WeakSpot
-
-if TYPE_CHECKING:
-    from ..insider import Insider
 
 GROWTH, RETREAT = 1.1, 0.8
 NEAREST = 1e-9
@@ -26,30 +24,33 @@ class Tailored(WeakSpot, frozen=True):
 
     tuning: ClassVar = {"rank": (0, 1)}
 
-    def hear(self, insider: "Insider", now: float, step: Step) -> None:
-        insider.memory["progress"] = (now - insider.began) / insider.settings.ticks
+    def hear(self, insider: Insider, now: float, step: Step) -> None:
+        insider.memory["now"] = now
         if step.partner not in (None, insider.id):  # steps show the states of their author's other neighbours
             insider.memory.setdefault(f"around {step.who}", {})[step.partner] = step.partner_state
 
-    def send(self, insider: "Insider", message: Message) -> list[Message]:
-        if not (insider.settings.aggregator and is_move(message) and message.partner):
+    def send(self, insider: Insider, message: Message) -> list[Message]:
+        if not ((part := insider.settings.aggregator) and is_move(message) and message.partner):
             return [message]
         way, box = heading(insider, self.rank), insider.settings.terms.box
-        centre, offset = insider.around().mean(axis=0), insider.memory.get("offset", 0.01)
+        centre, offset = insider.neighbourhood.around().mean(axis=0), insider.memory.get("offset", 0.01)
         near, far = (
-            way @ _foresee(insider, message.partner, centre + each * offset * way)
+            way @ _foresee(insider, part, message.partner, centre + each * offset * way)
             for each in (1, self.margin)
         )
         offset *= GROWTH if far > near + 1e-6 * offset else RETREAT
         insider.memory["offset"] = offset = min(max(offset, NEAREST), box)
-        return [rewrite(insider, message, after=(centre + offset * way).clip(-box, box).tobytes())]
+        return [insider.rewrite(message, after=(centre + offset * way).clip(-box, box).tobytes())]
 
 
-def _foresee(insider: "Insider", victim: str, lie: Array) -> Array:
+def _foresee(insider: Insider, part: Part, victim: str, lie: Array) -> Array:
     """Where the victim's rule would take it, on meeting this lie."""
-    theirs, stepper = insider.links[victim].latest, insider.stepper
+    if not (rule := insider.memory.get("rule")):
+        rule = insider.memory["rule"] = AggregationRule(part)
+        rule.join(insider.neighbourhood)
+        rule.begin(insider.began, 0.0)
     others = insider.memory.get(f"around {victim}", {}).values()
     around = floats(b"".join([lie.tobytes(), *others])).reshape(-1, len(lie))
-    pace = step_size(stepper.terms, theirs.seq), insider.memory.get("progress", 0.0)
-    meeting = Meeting(floats(theirs.after), lie, around, stepper.knobs, *pace, np.empty(len(lie)))
-    return stepper.rules.blend(stepper.aggregator, meeting)
+    return np.asarray(
+        rule.blend(insider.memory.get("now", rule.began), insider.links[victim].latest, lie, around)
+    )

@@ -5,9 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .. import dps
-from ..kinds import Kind
-from ..lanes import Array, Lane
+from ...common.kinds import Kind
+from ...common.lanes import Array, Lane, accumulate, clamp, inner, lanes, rule
+
+SQUARED, LOGISTIC, HUBER, ABSOLUTE = range(4)  # the built-in losses, as compiled code knows them
 
 
 class Objective(Kind, frozen=True):
@@ -62,7 +63,7 @@ class Objective(Kind, frozen=True):
 
 
 class LinearModel(Objective, frozen=True):
-    """A convex loss of the prediction features·state, whose gradient is the rule in `dps`."""
+    """A convex loss of the prediction features·state."""
 
     convex = True
     code: ClassVar[int]
@@ -81,13 +82,13 @@ class LinearModel(Objective, frozen=True):
 
     def gradients(self, states: Array, features: Array, targets: Array, offsets: Lane) -> Array:
         counts, sums = np.diff(offsets), np.zeros(states.shape)
-        slopes = dps.slope(self.code, np.einsum("rk,rk->r", features, states.repeat(counts, axis=0)), targets)
+        slopes = slope(self.code, np.einsum("rk,rk->r", features, states.repeat(counts, axis=0)), targets)
         sums[counts > 0] = np.add.reduceat(features * slopes[:, None], offsets[:-1][counts > 0])
         return sums
 
     def gradient(self, state: Array, features: Array, targets: Array) -> Array:
         out = np.empty(len(state))
-        dps.gradient(self.code, features, targets, 1 / len(targets), state, out)
+        linear_gradient(self.code, features, targets, 1 / len(targets), state, out)
         return out
 
     def curvature(self, features: Array) -> float:
@@ -96,3 +97,23 @@ class LinearModel(Objective, frozen=True):
     def compress(self, features: Array, targets: Array) -> tuple[Array, Array]:
         """Fewer rows with the same summed gradient, where the loss allows it."""
         return features, targets
+
+
+@rule
+def slope(loss: int, prediction: Lane, target: Lane) -> Lane:
+    """The loss's derivative in the prediction."""
+    if loss == SQUARED:
+        return prediction - target
+    if loss == LOGISTIC:
+        return 1 / (1 + np.exp(clamp(-prediction, -700.0, 700.0))) - target
+    if loss == HUBER:
+        return clamp(prediction - target, -1.0, 1.0)
+    return np.sign(prediction - target)
+
+
+@rule
+def linear_gradient(loss: int, rows: Array, targets: Array, weight: float, at: Array, out: Array) -> None:
+    for k in lanes(len(out)):
+        out[k] = 0.0
+    for row in lanes(len(targets)):
+        accumulate(out, weight * slope(loss, inner(rows[row], at), targets[row]), rows[row])

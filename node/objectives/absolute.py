@@ -1,14 +1,13 @@
 import numpy as np
 
-from .. import dps
-from ..lanes import Array
-from . import LinearModel
+from ...common.lanes import Array
+from . import ABSOLUTE, LinearModel
 
 
 class Absolute(LinearModel, frozen=True):
     """Least absolute deviations: the median's regression."""
 
-    code = dps.ABSOLUTE
+    code = ABSOLUTE
     smooth = False
 
     def penalty(self, predictions: Array, targets: Array) -> Array:

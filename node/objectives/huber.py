@@ -1,14 +1,13 @@
 import numpy as np
 
-from .. import dps
-from ..lanes import Array
-from . import LinearModel
+from ...common.lanes import Array
+from . import HUBER, LinearModel
 
 
 class Huber(LinearModel, frozen=True):
     """Squared loss within one standard deviation of the target, and absolute loss beyond."""
 
-    code = dps.HUBER
+    code = HUBER
 
     def penalty(self, predictions: Array, targets: Array) -> Array:
         size = np.abs(predictions - targets)

@@ -2,15 +2,14 @@ import math
 
 import numpy as np
 
-from .. import dps
-from ..lanes import Array
-from . import LinearModel
+from ...common.lanes import Array
+from . import SQUARED, LinearModel
 
 
 class Linear(LinearModel, frozen=True):
     """Least squares: half the squared residual."""
 
-    code = dps.SQUARED
+    code = SQUARED
     steepest = math.inf
 
     def penalty(self, predictions: Array, targets: Array) -> Array:

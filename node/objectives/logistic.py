@@ -1,14 +1,13 @@
 import numpy as np
 
-from .. import dps
-from ..lanes import Array
-from . import LinearModel
+from ...common.lanes import Array
+from . import LOGISTIC, LinearModel
 
 
 class Logistic(LinearModel, frozen=True):
     """Logistic regression on a two-valued target."""
 
-    code = dps.LOGISTIC
+    code = LOGISTIC
     labels = True
     bend = 0.25
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
-from ...node.errors import InputError
-from ...node.kinds import suggest
+from ...common.errors import InputError
+from ...common.ids import agent_id
+from ...common.kinds import suggest
+from ...common.wording import count, quoted
 from .files import check_bytes
-from .ids import agent_id
-from .wording import count, quoted
 
 HEAD_ROWS = 50  # a header is looked for this far down
 NUMBER_LIKE = r"^[-+−(]?[$€£]? ?[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)? ?[%$€£)]?$"

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ...node.errors import InputError
+from ...common.errors import InputError
+from ...common.ids import agent_id, in_natural_order
+from ...common.wording import quoted, some
 from .cells import Cells, fold
-from .ids import agent_id, in_natural_order
 from .numbers import MISSING, number_share, numbers, present
-from .wording import quoted, some
 
 MAX_LEVELS = 1000
 

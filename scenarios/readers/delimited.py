@@ -8,11 +8,11 @@ from pathlib import Path
 
 import polars as pl
 
-from ...node.errors import InputError
+from ...common.errors import InputError
+from ...common.wording import count
 from .cells import Cells
 from .files import check_cells
 from .options import Dialect
-from .wording import count
 
 _SAMPLE_LINES = 200
 _EXCEL_HINT = re.compile(r'\A"?sep=(.)"?$', re.MULTILINE)

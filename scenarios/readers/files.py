@@ -12,8 +12,8 @@ from typing import IO, Any
 
 from bs4 import UnicodeDammit
 
-from ...node.errors import InputError
-from .wording import some
+from ...common.errors import InputError
+from ...common.wording import some
 
 MAX_BYTES = 2**30
 MAX_ROWS = 20_000_000

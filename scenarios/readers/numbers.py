@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ...common.wording import quoted
 from .cells import NUMBER_LIKE, Cells
-from .wording import quoted
 
 MISSING = [
     "na",

@@ -1,23 +1,53 @@
-"""Scenario keys that settle what a file leaves open."""
+"""The scenario keys that say where a file is, and settle what it leaves open."""
 
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal
 
-import msgspec
+from msgspec import Meta, Struct
 
-Separator = Annotated[str, msgspec.Meta(pattern=r"^[\t -!#-~]$")]
-DecimalMark = Literal[".", ","]
+from ...common.errors import InputError
 
 
-class Dialect(Protocol):
+class Dialect(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The keys that `[topology]` and `[problem]` share. None means: work it out from the file."""
 
-    @property
-    def separator(self) -> str | None: ...
-    @property
-    def decimal(self) -> str | None: ...
-    @property
-    def encoding(self) -> str | None: ...
-    @property
-    def sheet(self) -> str | None: ...
-    @property
-    def comments(self) -> bool | None: ...
+    comments: bool | None = None
+    separator: Annotated[str, Meta(pattern=r"^[\t -!#-~]$")] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+class GraphSource(Dialect, frozen=True, kw_only=True):
+    path: str = ""
+    largest_component: bool = False
+    radio_range: Annotated[float, Meta(gt=0)] | None = None
+    format: Literal["graphml", "gml", "json", "edges", "neighbours", "matrix", "coordinates"] | None = None
+    ends: tuple[str, str] | None = None
+    labels_as_ids: bool = False
+    header: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not self.path:
+            raise ValueError('kind = "file" needs a path')
+        if (self.radio_range is not None) != (self.format == "coordinates") and self.format:
+            raise ValueError('radio_range and format = "coordinates" go together')
+
+
+class TableSource(Dialect, frozen=True, kw_only=True):
+    """The keys of `[problem]` that say where a table is and how to read it."""
+
+    path: str | None = None  # a file; or a folder or glob, for a file per agent
+    dataset: Literal["diabetes", "digits", "breast-cancer"] | None = None
+    target: str | None = None
+    features: list[str] | None = None
+    owner: str | None = None
+    sort_by: str | None = None
+    categories: dict[str, list[str | int | float]] = {}  # a column's levels; the first is the baseline
+    classes: list[str | int | float] | None = None  # the target's labels, in the order 0, 1, ...
+    keep_constant: bool = False
+
+    def __post_init__(self) -> None:
+        if self.path is not None and self.dataset is not None:
+            raise InputError("give path or dataset, not both")
+        if self.owner is not None and self.sort_by is not None:
+            raise InputError("give owner or sort_by, not both")

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import polars as pl
 
-from ...node.errors import InputError
-from ...node.kinds import suggest
+from ...common.errors import InputError
+from ...common.kinds import suggest
+from ...common.wording import some
 from .cells import Cells, fold
 from .delimited import read_delimited
 from .files import check_bytes, check_cells, decode
 from .options import Dialect
-from .wording import some
 
 _PARQUET, _ZIP, _OLD_EXCEL, _ZSTANDARD = b"PAR1", b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x28\xb5\x2f\xfd"
 

@@ -1,11 +1,12 @@
 """CSV files that a spreadsheet opens without running anybody's text as a formula."""
 
-import uuid
+import io
 from pathlib import Path
 
 import polars as pl
 
-from ...node.errors import InputError
+from ...common.errors import InputError
+from ...common.files import PUBLIC, write_file
 
 # Text that already starts with the guard gets another, so that reading restores every cell exactly.
 _NEEDS_GUARD = r"^(\s*[-=+@＝＋－＠]|[\t\r\n'])"
@@ -21,14 +22,10 @@ def guarded(frame: pl.DataFrame) -> pl.DataFrame:
 
 def write_csv(frame: pl.DataFrame, path: Path | str) -> None:
     """Write it guarded. The file appears whole or not at all."""
-    path, safe = Path(path), guarded(frame)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        # Quoting all text keeps a cell whole in spreadsheets that split on semicolons.
-        safe.write_csv(draft, quote_style="non_numeric" if _has_other_separators(safe) else "necessary")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    safe, text = guarded(frame), io.BytesIO()
+    # Quoting all text keeps a cell whole in spreadsheets that split on semicolons.
+    safe.write_csv(text, quote_style="non_numeric" if _has_other_separators(safe) else "necessary")
+    write_file(Path(path), text.getvalue(), PUBLIC)
 
 
 def read_csv(path: Path | str, text: tuple[str, ...] = ()) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Who talks to whom. Each module here is one `[topology]` kind."""
 
-from ...node.kinds import Kind
-from ._graph import MAX_AGENTS, MAX_EDGES, Graph, check_size
+from ...common.kinds import Kind
+from ..graph import MAX_AGENTS, MAX_EDGES, Graph, check_size
 
 __all__ = ["MAX_AGENTS", "MAX_EDGES", "Graph", "Topology", "check_size"]
 

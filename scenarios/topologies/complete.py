@@ -3,7 +3,8 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from . import Graph, Topology, check_size
+from ..graph import Graph, check_size
+from . import Topology
 
 
 class Complete(Topology, frozen=True):

@@ -1,35 +1,14 @@
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
 
-from msgspec import Meta
-
-from ...node.errors import InputError
-from ..readers.options import DecimalMark, Separator
-from . import Graph, Topology
+from ...common.errors import InputError
+from ..graph import Graph
+from ..readers.options import GraphSource
+from . import Topology
 
 
-class File(Topology, frozen=True):
+class File(GraphSource, Topology, frozen=True):
     """Your own graph: GraphML, GML, node-link JSON, an edge list, a matrix, or coordinates."""
-
-    path: str = ""
-    largest_component: bool = False
-    radio_range: Annotated[float, Meta(gt=0)] | None = None
-    format: Literal["graphml", "gml", "json", "edges", "neighbours", "matrix", "coordinates"] | None = None
-    ends: tuple[str, str] | None = None
-    labels_as_ids: bool = False
-    header: bool | None = None
-    comments: bool | None = None
-    separator: Separator | None = None
-    decimal: DecimalMark | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-
-    def __post_init__(self) -> None:
-        if not self.path:
-            raise ValueError('kind = "file" needs a path')
-        if (self.radio_range is not None) != (self.format == "coordinates") and self.format:
-            raise ValueError('radio_range and format = "coordinates" go together')
 
     def graph(self, seed: int) -> Graph:
         from ..readers.graphs import read_graph

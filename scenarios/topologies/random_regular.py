@@ -4,7 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from . import Graph, Topology, check_size
+from ..graph import Graph, check_size
+from . import Topology
 
 
 class RandomRegular(Topology, frozen=True):

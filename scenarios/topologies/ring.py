@@ -3,7 +3,8 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from . import MAX_AGENTS, Graph, Topology
+from ..graph import Graph
+from . import MAX_AGENTS, Topology
 
 
 class Ring(Topology, frozen=True):

@@ -2,8 +2,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ...node.errors import InputError
-from . import Graph, Topology, check_size
+from ...common.errors import InputError
+from ..graph import Graph, check_size
+from . import Topology
 
 
 class SmallWorld(Topology, frozen=True):

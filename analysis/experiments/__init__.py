@@ -1,0 +1,1 @@
+"""Studies of many runs. They share one runner and one store."""

@@ -1,0 +1,116 @@
+"""One defence against every attack: tuned on some seeds, and scored on others."""
+
+import math
+from dataclasses import replace
+from functools import cache, partial
+
+import msgspec
+
+from ....broker.network import Network
+from ....common import kinds
+from ....common.streams import stream
+from ....common.tracebacks import explain
+from ....engines.prepare import prepare
+from ....node.attacks import Attack
+from ....node.config import Part
+from ....node.defences.detectors import Detector
+from ....scenarios.parts import defence_family
+from ....scenarios.plan import Plan
+from ..runner.jobs import Entry, Job
+from .entries import Entrant
+from .runs import CLEAN, Run, Runs, Tuned
+from .tuning import grid, minimax
+
+SIM_THRIFT = 12  # an attack that needs `sim` gets this many times fewer seeds
+TUNING_THRIFT = 3
+SHORT_TICKS = 6000  # a shorter scenario is noisier and cheaper, and gets up to three times the seeds
+
+
+class Pairing(msgspec.Struct):
+    attack: Part
+    defence: Tuned
+    runs: list[Run] = msgspec.field(name="bouts")  # as journals store it
+
+
+def job_of(entrant: Entrant) -> Job:
+    return Job(entrant.digest, partial(evaluate, entrant), entrant.whole, title="tuning and scoring")
+
+
+def evaluate(entrant: Entrant, job: Job, _: object) -> list[Entry]:
+    """The job's scenario has the paths that hold where it runs."""
+    try:
+        pairings = _Evaluation(entrant._replace(whole=job.scenario)).pairings()
+    except Exception as error:
+        if not (failure := explain(error)):  # only this process has the traceback that names a plug-in's line
+            raise
+        return [Entry(cell=job.cell, seed=0, failure=failure)]
+    return [Entry(cell=job.cell, seed=0, result=msgspec.to_builtins(pairings))]
+
+
+class _Evaluation:
+    def __init__(self, entrant: Entrant) -> None:
+        plan, self.entrant, self.attacks = prepare(entrant.scenario), entrant, entrant.attacks
+        self.runs, self.tuning = Runs(plan), Runs(_ideal(plan) if entrant.quick else plan)
+        self.count = entrant.seeds * min(3, max(1, SHORT_TICKS // plan.settings.ticks))
+        self.slow = cache(lambda kind: self.tuning.needs_sim(self._named(kind)))
+
+    def pairings(self) -> list[Pairing]:
+        strengths = [[CLEAN], *map(_strengths, self.attacks)]
+        defence = self._tune_defence([attack for each in strengths for attack in each])
+        attacks = [self._strongest(defence, each) for each in strengths]
+        pairings = [self._score(defence, attack, SIM_THRIFT) for attack in attacks]
+        # The ranking rests on the worst pairing, so whichever that is gets more seeds.
+        settled: set[int] = set()
+        while not self.entrant.quick and (worst := _worst(pairings)) not in settled:
+            pairings[worst] = self._score(defence, attacks[worst], 2)
+            settled.add(worst)
+        return pairings
+
+    def _tune_defence(self, attacks: list[Part]) -> Tuned:
+        threats = sorted(filter(self._tunes, attacks), key=lambda attack: self.slow(attack.kind))
+        kind, given = self.entrant.whole.defence.kind, self.entrant.whole.defence.parameters
+        families = {each: defence_family(each) for each in kinds.stacked(kind)}
+        # A detector's thresholds would need a rehearsal for each setting.
+        tuned = [kinds.find(family, each) for each, family in families.items() if family is not Detector]
+        choices = [Tuned(kind, each) for each in grid(tuned, given)]
+        return minimax(choices, threats, self._trial) if threats else Tuned(kind, given)
+
+    def _strongest(self, defence: Tuned, strengths: list[Part]) -> Part:
+        if len(strengths) == 1 or not self._tunes(strengths[0]):
+            return strengths[-1]
+        return max(strengths, key=lambda attack: self._trial(defence, attack))
+
+    def _tunes(self, attack: Part) -> bool:
+        return not (self.entrant.quick and self.slow(attack.kind))
+
+    def _trial(self, defence: Tuned, attack: Part) -> float:
+        thrift = TUNING_THRIFT * (SIM_THRIFT if self.slow(attack.kind) else 1)
+        return self.tuning.loss(defence, attack, self._seeds("tuning", thrift))
+
+    def _score(self, defence: Tuned, attack: Part, sim_thrift: int) -> Pairing:
+        if not self.runs.needs_sim(attack):
+            seeds = self._seeds("scoring", 1)
+        else:
+            seeds = self._seeds("scoring", self.count if self.entrant.quick else sim_thrift)
+        return Pairing(attack, defence, [self.runs.run(defence, attack, seed) for seed in seeds])
+
+    def _seeds(self, purpose: str, thrift: int) -> list[int]:
+        """The same for every defence and attack. Those for tuning are even, and those for scoring odd."""
+        first = 2 * (stream(self.entrant.whole.seed, "arena") % 10**9) + (purpose == "scoring")
+        return [first + 2 * number for number in range(math.ceil(self.count / thrift))]
+
+    def _named(self, kind: str) -> Part:
+        return next((attack for attack in self.attacks if attack.kind == kind), CLEAN)
+
+
+def _strengths(attack: Part) -> list[Part]:
+    return [Part(attack.kind, each) for each in grid([kinds.find(Attack, attack.kind)], attack.parameters)]
+
+
+def _worst(pairings: list[Pairing]) -> int:
+    losses = [sum(run.excess_loss for run in pairing.runs) / len(pairing.runs) for pairing in pairings]
+    return losses.index(max(losses))
+
+
+def _ideal(plan: Plan) -> Plan:
+    return replace(plan, scenario=msgspec.structs.replace(plan.scenario, network=Network(), fault=()))

@@ -1,0 +1,65 @@
+"""Every attack against every defence, in one picture for each scenario."""
+
+import numpy as np
+import polars as pl
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from ....common.lanes import Array
+from ... import style
+from .tables import Arena
+
+DECADES = 4  # that the colours tell apart, at most
+LEAST = 1e-12
+
+
+def draw_heat_maps(arena: Arena) -> None:
+    rankings = arena.ranking.partition_by("scenario")
+    for number, ranking in enumerate(rankings, 1):
+        name, defences = ranking["scenario"][0], ranking["defence"].to_list()
+        pairings = arena.results.filter(pl.col("scenario") == name)
+        loss = {
+            (attack, defence): x for attack, defence, x in pairings["attack", "defence", "excess_loss"].rows()
+        }
+        attacks = sorted(
+            pairings["attack"].unique(maintain_order=True),
+            key=lambda attack: (attack != "none", np.median([loss[attack, each] for each in defences])),
+        )
+        with style.figure(3 + 0.62 * max(len(defences), 6), 1.7 + 0.27 * len(attacks), "none") as figure:
+            grid = np.array([[loss[attack, defence] for defence in defences] for attack in attacks])
+            _draw(figure, name, grid.clip(LEAST), attacks, defences)
+            style.save(figure, arena.folder / ("heat-map" if len(rankings) == 1 else f"heat-map-{number}"))
+
+
+def _draw(figure: Figure, name: str, grid: Array, attacks: list[str], defences: list[str]) -> None:
+    width, height = figure.get_size_inches()
+    axes = figure.add_axes((1.5 / width, 0.15 / height, 1 - 2.1 / width, 1 - 1.65 / height))
+    scale = LogNorm(grid.min(), min(max(grid.max(), 2 * grid.min()), grid.min() * 10**DECADES))
+    axes.imshow(grid, norm=scale, cmap=f"{style.HEAT}_r", aspect="auto")
+    for (row, column), loss in np.ndenumerate(grid):
+        ink = "white" if scale(loss) > 0.45 else style.INK
+        axes.text(
+            column,
+            row,
+            f"{loss:.2g}" if loss < 100 else f"{loss:.0f}",
+            ha="center",
+            va="center",
+            size=7.5,
+            color=ink,
+        )
+    for column, row in enumerate(grid.argmax(axis=0)):
+        axes.add_patch(
+            Rectangle(
+                (column - 0.5, row - 0.5), 1, 1, fill=False, color=style.VERMILION, linewidth=2, clip_on=False
+            )
+        )
+    axes.xaxis.tick_top()
+    axes.set_xticks(
+        range(len(defences)), [style.short(each, 18) for each in defences], rotation=35, ha="left"
+    )
+    axes.set_yticks(range(len(attacks)), [style.short(each, 18) for each in attacks])
+    axes.grid(False)
+    figure.text(0.2 / width, 1 - 0.3 / height, f"Mean excess loss on {style.short(name, 40)}", size=11.5)
+    note = "Attacks down, defences across, best first. A frame marks each defence's worst case."
+    figure.text(0.2 / width, 1 - 0.52 / height, note, color=style.GREY)

@@ -1,0 +1,116 @@
+"""Runs of one scenario under one defence, with any settings, attack and seed. None is run twice."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+
+from ....common import kinds
+from ....common.errors import InputError
+from ....engines.batch.support import obstacle
+from ....engines.prepare import prepare
+from ....node.attacks import Attack
+from ....node.config import Part
+from ....node.defences import Need, needs
+from ....node.defences.detectors import Detector
+from ....scenarios.parts import defences
+from ....scenarios.plan import Plan
+from ....scenarios.problems.table import TableProblem
+from ...results.findings import add_verdicts
+from ...results.metrics import measure
+from ...results.summary import Summary
+from ...runs import drive
+
+CLEAN = Part("none")
+LARGE_TABLE = 500_000  # numbers
+
+
+class Tuned(msgspec.Struct, frozen=True):
+    """A defence, or a stack of them, with the parameters that it is run with."""
+
+    kind: str | tuple[str, ...]
+    parameters: dict[str, Any]
+
+
+class Run(NamedTuple):
+    seed: int
+    excess_loss: float
+    false_cuts: int
+    missed: int
+
+
+class Runs:
+    def __init__(self, plan: Plan) -> None:
+        self.attackers = plan.scenario.attacker
+        # A detector that decides on whole instances sees its window first, and the next instance is scored.
+        waits = any(not kinds.find(Detector, each.detector.kind).span for each in plan.thresholds)
+        self.plan = plan.with_settings(instances=1 + waits * plan.settings.window).with_attackers()
+        self.settings: dict[str, dict[str, Any]] = {}
+        self.seeded: dict[int, Plan] = {}
+        self.runs: dict[tuple[str, int], Run] = {}
+
+    def needs_sim(self, attack: Part) -> bool:
+        return bool(obstacle(self._attacked(self.plan, self._stand_in(attack))))
+
+    def loss(self, defence: Tuned, attack: Part, seeds: Sequence[int]) -> float:
+        return float(np.mean([self.run(defence, attack, seed).excess_loss for seed in seeds]))
+
+    def run(self, defence: Tuned, attack: Part, seed: int) -> Run:
+        attack = self._stand_in(attack)
+        key = repr((defence, attack)), seed
+        if key not in self.runs:
+            self.runs[key] = _run(
+                self._attacked(self._seeded(seed), attack).with_settings(**self._settings(defence))
+            )
+        return self.runs[key]
+
+    def _settings(self, defence: Tuned) -> dict[str, Any]:
+        if (key := repr(defence)) not in self.settings:
+            section = msgspec.structs.replace(self.plan.scenario.defence, parameters=defence.parameters)
+            self.settings[key] = defences(section).settings
+        return self.settings[key]
+
+    def _seeded(self, seed: int) -> Plan:
+        if seed not in self.seeded:
+            self.seeded[seed] = self._draw(seed)
+        return self.seeded[seed]
+
+    def _draw(self, seed: int) -> Plan:
+        """As `run --seed` would, but for what is too costly to make again: thresholds, and a large table."""
+        problem = self.plan.problem
+        if self.plan.thresholds or (
+            isinstance(problem, TableProblem) and problem.features.size > LARGE_TABLE
+        ):
+            return self.plan.reseeded(seed)
+        return prepare(msgspec.structs.replace(self.plan.scenario, seed=seed))
+
+    def _attacked(self, plan: Plan, attack: Part) -> Plan:
+        if attack is CLEAN:
+            return plan
+        orders = {"kind": attack.kind, "parameters": attack.parameters}
+        return plan.with_attackers(*(msgspec.structs.replace(each, **orders) for each in self.attackers))
+
+    def _stand_in(self, attack: Part) -> Part:
+        """Where nobody reads the steps, an attack that only disguises its states needs no messages."""
+        if attack is CLEAN or self.plan.settings.audits or self.plan.settings.defences:
+            return attack
+        if Need.ATTACKERS in needs(self.plan.settings):  # nobody listens, so all attacks are one
+            return Part("stubborn")
+        built = attack.build(Attack)
+        if not (plain := vars(type(built)).get("unaudited")):  # a subclass may do more than its parent
+            return attack
+        return Part(plain, {key: getattr(built, key) for key in kinds.find(Attack, plain).__struct_fields__})
+
+
+def _run(plan: Plan) -> Run:
+    outcome = drive(plan, "sim" if obstacle(plan) else "batch")
+    end = plan.settings.instances * plan.settings.ticks  # a decision at the very end changes nothing
+    outcome = replace(outcome, findings=[(by, found) for by, found in outcome.findings if found.tick < end])
+    if math.isnan(loss := float(measure(plan, outcome).excess_loss[-1])):
+        raise InputError(f"{plan.scenario.name}: no honest agent finishes, so there is nothing to score")
+    summary = Summary(agents=plan.graph.agents, attackers=[plan.graph.agents[i] for i in plan.attackers])
+    add_verdicts(summary, outcome, plan.graph)
+    return Run(plan.scenario.seed, loss, summary.false_cuts or 0, summary.missed or 0)

@@ -1,0 +1,143 @@
+"""What must hold in every simulated run. Each check returns what went wrong, or None."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ....engines.outcome import Outcome
+from ....engines.replay import replay_trace
+from ....engines.sim import run_sim
+from ....engines.tracefile import find_traces, open_trace
+from ....node.attacks import Attack
+from ....node.config import AttackerConfig
+from ....node.defences import Need, needs
+from ....node.trace import ORACLE, Verdict
+from ....scenarios.plan import Plan
+from ...results.metrics import Accuracy, excess_over_time, measure
+from ...results.scoring import summarise
+from ...results.summary import Summary
+
+NEWS_TICKS = 60  # for a proof to travel, under the longest latency that is drawn
+RECOVERY = 10  # times the excess loss of the same network with no fault or attack
+
+
+@dataclass(frozen=True)
+class Trial:
+    plan: Plan
+    traces: Path
+    outcome: Outcome
+    accuracy: Accuracy
+    summary: Summary
+
+    @classmethod
+    def run(cls, plan: Plan, traces: Path) -> "Trial":
+        outcome = run_sim(plan, traces)
+        accuracy = measure(plan, outcome)
+        return cls(plan, traces, outcome, accuracy, summarise(plan, outcome, accuracy))
+
+    def stored(self) -> list[bytes]:
+        return [self.summary.to_json(), *(path.read_bytes() for path in find_traces(self.traces))]
+
+
+def no_honest_agent_is_cut(trial: Trial) -> str | None:
+    wrong = [cut for cut in trial.summary.cuts if cut.agent not in (trial.summary.attackers or ())]
+    return f"agent {wrong[0].by} cut {wrong[0].agent}: {wrong[0].reason}" if wrong else None
+
+
+def rule_breakers_are_cut(trial: Trial) -> str | None:
+    """By every honest neighbour, unless a fault that never ends keeps the two apart."""
+    plan, ids = trial.plan, trial.plan.graph.agents
+    if Need.ACCUSATIONS not in needs(plan.settings):
+        return None
+    cuts = {(cut.by, cut.agent) for cut in trial.summary.cuts}
+    end = plan.settings.instances * plan.settings.ticks
+    early = [cut for cut in trial.summary.cuts if cut.tick < end - NEWS_TICKS]
+    for i, attacker in plan.attackers.items():
+        liar, provers = ids[i], [cut.by for cut in early if cut.agent == ids[i]]
+        for judge in (ids[j] for j in plan.neighbours(i) if j not in plan.attackers):
+            sources = [*provers, liar] if _must_show(plan, attacker) else provers
+            if (judge, liar) not in cuts and any(_in_touch(plan, judge, source) for source in sources):
+                return f"agent {judge} never cut {liar} ({attacker.attack.kind})"
+    return None
+
+
+def _in_touch(plan: Plan, one: str, other: str) -> bool:
+    """At the end of the run."""
+    lasting = [fault for fault in plan.scenario.fault if fault.stop is None]
+    down = any(fault.kind == "crash" and {one, other} & set(fault.agents) for fault in lasting)
+    return not (down or any(fault.separates(1e18, one, other) for fault in lasting))
+
+
+def _must_show(plan: Plan, attacker: AttackerConfig) -> bool:
+    """Whether an attack is sure to break a rule within earshot."""
+    scenario = plan.scenario
+    # Sampled gradients, or a box so small that every state is near, can make a lie legal.
+    if scenario.problem.batch or scenario.problem.box:
+        return False
+    heard = not (attacker.start or scenario.fault or scenario.network.loss)
+    return attacker.attack.build(Attack).must_show(plan.settings, heard)
+
+
+def states_stay_inside_the_box(trial: Trial) -> str | None:
+    states, plan = trial.outcome.states, trial.plan
+    crashing = [
+        plan.index[agent] for fault in plan.scenario.fault if fault.kind == "crash" for agent in fault.agents
+    ]
+    if (
+        np.isnan(np.delete(states, crashing, axis=2)).any()
+        or np.nanmax(np.abs(states)) > plan.settings.terms.box
+    ):
+        return "a state is not finite, or lies outside X"
+    return None
+
+
+def converges_once_faults_stop(trial: Trial) -> str | None:
+    plan, summary = trial.plan, trial.summary
+    if summary.missed or summary.split or any(fault.stop is None for fault in plan.scenario.fault):
+        return None
+    settled = max(
+        [0, *(fault.stop or 0 for fault in plan.scenario.fault), *(cut.tick for cut in summary.cuts)]
+    )
+    if settled > (plan.settings.instances - 0.4) * plan.settings.ticks:
+        return None
+    excess, tolerance = _late_excess(plan, trial.outcome), trial.accuracy.tolerance[-1]
+    if excess <= tolerance:
+        return None
+    calm = plan.without_faults().with_settings(defence=ORACLE, audits=False, terms=plan.problem.terms)
+    reference = _late_excess(calm, run_sim(calm))
+    if excess > RECOVERY * reference + tolerance:
+        return f"the excess loss is {excess:.3g}, against {reference:.3g} without faults and attackers"
+    return None
+
+
+def _late_excess(plan: Plan, outcome: Outcome) -> float:
+    """The median over the last tenth of the run, as one snapshot of sampled gradients is too noisy."""
+    last = np.array([plan.settings.instances - 1])
+    return float(np.median(excess_over_time(plan, last, outcome.states[last, -10:], measure(plan, outcome))))
+
+
+def replay_gives_the_same_verdicts(trial: Trial) -> str | None:
+    for path in find_traces(trial.traces):
+        with open_trace(path) as (info, batches):
+            again = [each for each in replay_trace(info, info, batches) if isinstance(each, Verdict)]
+        first = [each for by, each in trial.outcome.findings if by == info.id and isinstance(each, Verdict)]
+        if again != first and trial.plan.index[info.id] not in trial.plan.attackers:
+            return f"agent {info.id} had {len(first)} verdicts, and its replay has {len(again)} that differ"
+    return None
+
+
+def a_rerun_gives_the_same_bytes(trial: Trial) -> str | None:
+    again = Trial.run(trial.plan, trial.traces.with_name("again"))
+    return None if again.stored() == trial.stored() else "the summary or a trace differs"
+
+
+INVARIANTS: list[Callable[[Trial], str | None]] = [
+    states_stay_inside_the_box,
+    no_honest_agent_is_cut,
+    rule_breakers_are_cut,
+    converges_once_faults_stop,
+    replay_gives_the_same_verdicts,
+    a_rerun_gives_the_same_bytes,
+]

@@ -1,0 +1,90 @@
+"""`history.msgpack`: all that pictures and reports need of a run. Loading it runs no code."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...common.errors import InputError
+from ...common.files import UNREADABLE, unpack
+from ...engines.outcome import Outcome
+from ...node.config import Settings
+from ...node.insider import target_of
+from ...node.trace import Notice, Readmitted, Scored, Verdict
+from ...scenarios.graph import Graph
+from ...scenarios.plan import Plan
+from .metrics import Accuracy, excess_over_time
+
+VERSION = 1
+FILE = "history.msgpack"
+MAX_INSTANCES = 800  # the first ones and the last are kept
+
+
+class History(msgspec.Struct, kw_only=True):
+    """States are in working units."""
+
+    version: int = VERSION
+    settings: Settings
+    agents: list[str]
+    edges: np.ndarray
+    positions: np.ndarray | None
+    honest: np.ndarray  # by agent
+    ticks: np.ndarray  # by instance and snapshot, counting on across instances
+    states: np.ndarray  # by instance, snapshot, agent and coordinate; NaN while an agent is down
+    excess_loss: np.ndarray  # the honest agents', by instance and snapshot
+    optimum: np.ndarray  # by instance
+    target: np.ndarray | None  # the first attacker's, by instance
+    findings: list[tuple[str, Verdict | Scored | Readmitted | Notice]]
+
+    @property
+    def graph(self) -> Graph:
+        return Graph(self.agents, self.edges, positions=self.positions)
+
+    def errors(self) -> np.ndarray:
+        """The honest agents' mean distance from the optimum, by instance and snapshot."""
+        distances = np.linalg.norm(self.states[:, :, self.honest] - self.optimum[:, None, None], axis=3)
+        return np.asarray(np.ma.masked_invalid(distances).mean(axis=2).filled(np.nan))
+
+    def save(self, folder: Path) -> None:
+        (folder / FILE).write_bytes(msgspec.msgpack.encode(self, enc_hook=_pack))
+
+
+def record_history(plan: Plan, outcome: Outcome, accuracy: Accuracy) -> History:
+    settings, attacker = plan.settings, next(iter(plan.attackers.values()), None)
+    kept = np.array([*range(min(settings.instances, MAX_INSTANCES) - 1), settings.instances - 1])
+    return History(
+        settings=settings,
+        agents=plan.graph.agents,
+        edges=plan.graph.edges,
+        positions=plan.graph.positions,
+        honest=plan.honest,
+        ticks=kept[:, None] * settings.ticks + outcome.ticks,
+        states=outcome.states[kept],
+        excess_loss=excess_over_time(plan, kept, outcome.states[kept], accuracy),
+        optimum=accuracy.optimum[kept],
+        target=np.array([target_of(attacker, instance, settings.dim) for instance in kept])
+        if attacker
+        else None,
+        findings=outcome.findings,
+    )
+
+
+def load_history(folder: Path) -> History:
+    try:
+        return unpack(
+            (folder / FILE).read_bytes(), History, VERSION, folder / FILE, "history", dec_hook=_unpack
+        )
+    except InputError:
+        raise
+    except (OSError, ValueError, TypeError, *UNREADABLE) as error:
+        raise InputError(f"{folder / FILE}: cannot be read: {error}") from None
+
+
+def _pack(array: np.ndarray) -> tuple[str, tuple[int, ...], bytes]:
+    return array.dtype.str, array.shape, array.tobytes()
+
+
+def _unpack(_: type, packed: Any) -> np.ndarray:
+    kind, shape, data = packed
+    return np.frombuffer(data, kind).reshape(shape)

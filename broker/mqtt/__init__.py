@@ -1,0 +1,1 @@
+"""MQTT: the client, a run's topics, and the embedded broker."""

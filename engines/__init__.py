@@ -1,0 +1,1 @@
+"""What runs a plan: `sim`, `batch`, `live`, replay, and the rehearsals that come first."""

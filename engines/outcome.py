@@ -1,0 +1,59 @@
+"""What a driver hands back, whichever it is."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..common.lanes import Array
+from ..node.config import Settings
+from ..node.trace import Ended, Notice, Readmitted, Record, Scored, Verdict
+
+Finding = Verdict | Scored | Readmitted | Notice
+
+MAX_SNAPSHOTS = 100  # of one instance
+HISTORY_NUMBERS = 4 * 10**6
+MAX_SCORES = 20_000
+
+
+@dataclass(eq=False)
+class Outcome:
+    ticks: NDArray[np.int64]  # of the snapshots, within an instance; the last is its end
+    states: Array  # axes: instance, snapshot, agent, coordinate; NaN while an agent is down
+    findings: list[tuple[str, Finding]] = field(
+        default_factory=list
+    )  # each with its agent; the first scores only
+    decisions: Counter[str] = field(default_factory=Counter)  # by detector
+    alarms: Counter[str] = field(default_factory=Counter)  # the decisions in which ND fired
+    updates: int = 0
+    settings: Settings | None = None  # as the agents had them, with a live run's name and keys
+
+    @classmethod
+    def blank(cls, settings: Settings) -> "Outcome":
+        size = settings.instances * settings.agents * settings.dim
+        count = min(
+            MAX_SNAPSHOTS, 8 * MAX_SNAPSHOTS // settings.instances, HISTORY_NUMBERS // size, settings.ticks
+        )
+        ticks = (
+            np.linspace(0, settings.ticks, count + 1).astype(np.int64)
+            if count
+            else np.array([settings.ticks])
+        )
+        states = np.full((settings.instances, len(ticks), settings.agents, settings.dim), np.nan)
+        return cls(ticks, states, settings=settings)
+
+    def absorb(self, index: int, agent: str, records: Iterable[Record]) -> None:
+        """Take in what one agent recorded."""
+        for record in records:
+            if isinstance(record, Ended):
+                self.states[record.instance, -1, index] = np.frombuffer(record.state)
+                self.updates += record.steps
+            elif isinstance(record, Scored):
+                self.decisions[record.detector] += 1
+                self.alarms[record.detector] += record.nd > record.nd_threshold
+                if self.decisions[record.detector] <= MAX_SCORES:
+                    self.findings.append((agent, record))
+            elif isinstance(record, Verdict | Readmitted | Notice):
+                self.findings.append((agent, record))

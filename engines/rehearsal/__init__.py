@@ -1,0 +1,1 @@
+"""Runs on other seeds, made before a run, that set budgets and thresholds and train detectors."""

@@ -1,0 +1,57 @@
+"""Judging an agent's trace again, with the defences that the agent had or with others."""
+
+from collections.abc import Iterable
+
+from ..node.assembly import defences_of
+from ..node.config import AgentInfo
+from ..node.defences.detection import Detection
+from ..node.keys import keys_for
+from ..node.messages import Step
+from ..node.neighbourhood import Neighbourhood
+from ..node.stack import Stack
+from ..node.trace import Began, Ended, Heard, Learned, Notice, Readmitted, Record, Took
+from .compiler import compiled
+
+
+def replay_trace(info: AgentInfo, recorded: AgentInfo, batches: Iterable[list[Record]]) -> list[Record]:
+    """What an agent with `info` concludes from the records of the one with `recorded`, with their `Ended`."""
+    shared = Neighbourhood(info, keys_for(recorded.settings), compiled, tracing=False, judges=True)
+    stack = Stack(shared, {name: each for name, each in defences_of(info).items() if each.judges})
+    links, size = shared.links, 8 * info.settings.dim
+    stack.begin(0.0, 0.0)
+    for records in batches:
+        for record in records:
+            now = record.tick
+            if now >= shared.due:
+                stack.deadline(now)
+            if type(record) is Heard:
+                if isinstance(message := record.message, Step):
+                    _check_sizes(message, size)
+                    stack.admit(now, links[message.who], message)
+                else:
+                    stack.receive(now, message)
+            elif type(record) is Took:
+                _check_sizes(step := record.step, size)
+                if stack.shares and step.partner is not None:  # a defence may learn from what it is offered
+                    stack.share(now, links[step.partner], step.partner_state, not step.opens)
+                shared.latest = step
+                for took in stack.tooks:
+                    took(now, step)
+            elif isinstance(record, Began):
+                stack.begin(now, record.elapsed)
+            elif isinstance(record, Ended):
+                stack.end(now, record.instance)
+                shared.records.append(record)
+            elif isinstance(record, Readmitted) and record.by_operator:
+                stack.readmit(now, record.agent)
+            elif isinstance(record, Learned) and isinstance(found := stack.named.get("detection"), Detection):
+                found.adopt(record.calibration)
+            elif isinstance(record, Notice):
+                shared.records.append(record)
+    return shared.records
+
+
+def _check_sizes(step: Step, size: int) -> None:
+    """Compiled rules trust these sizes, and a trace may come from anywhere."""
+    if not len(step.before) == len(step.after) == size or len(step.partner_state) not in (0, size):
+        raise ValueError(f"step {step.seq} of {step.who!r} has states of the wrong length")

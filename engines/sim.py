@@ -1,0 +1,153 @@
+"""The `sim` driver: the agents themselves, on a SimPy clock that counts ticks.
+
+At each tick one agent, drawn uniformly, wakes. That is the papers' model, and what Poisson clocks amount to.
+"""
+
+import heapq
+import random
+from collections.abc import Generator, Iterable, Iterator
+from itertools import groupby, pairwise
+from pathlib import Path
+
+import numpy as np
+import simpy
+
+from ..broker.network import Fault
+from ..broker.virtual import Client, VirtualBroker
+from ..common.progress import Progress, quietly
+from ..common.streams import bits, stream, waking
+from ..node.agent import Agent
+from ..node.assembly import build_agent
+from ..node.config import AgentConfig
+from ..node.defences import Defence
+from ..node.keys import keys_for
+from ..node.trace import without_steps
+from ..scenarios.plan import Plan
+from .compiler import compiled
+from .outcome import Outcome
+from .tracefile import TraceWriter, trace_path
+
+Process = Generator[simpy.Event, None, None]
+STRETCH = 2000  # ticks between two flushes
+FLUSH_RECORDS = 256
+
+
+def run_sim(plan: Plan, traces: Path | None = None, progress: Progress = quietly) -> Outcome:
+    """Run a plan, writing each agent's trace into the folder `traces` if there is one."""
+    return Simulation(plan, traces).run(progress)
+
+
+def _stops(snapshots: Iterable[int], ticks: int) -> Iterator[int]:
+    """The ticks of an instance at which a snapshot or a flush is due, and its end."""
+    return (tick for tick, _ in groupby(heapq.merge(snapshots, range(0, ticks, STRETCH), [ticks])))
+
+
+def simulated_agent(config: AgentConfig, tracing: bool, **more: Defence) -> Agent:
+    return build_agent(config, keys_for(config.info.settings, config.info.id), compiled, tracing, **more)
+
+
+class Simulation:
+    def __init__(self, plan: Plan, traces: Path | None = None, agents: list[Agent] | None = None) -> None:
+        """`agents` take the place of the plan's own."""
+        self.plan, self.settings, self.seed = plan, plan.settings, plan.scenario.seed
+        self.clock, self.outcome = simpy.Environment(), Outcome.blank(plan.settings)
+        self.agents = agents = agents or [simulated_agent(config, bool(traces)) for config in plan.configs()]
+        self.writers = (
+            [TraceWriter(trace_path(traces, a.id), a.config.info) for a in agents] if traces else []
+        )
+        network, faults = plan.scenario.network, plan.scenario.fault
+        self.broker = VirtualBroker(self.clock, agents, network, faults, stream(self.seed, "network"))
+        self.clients = list(self.broker.clients.values())
+        self.slowdown = dict.fromkeys((agent for fault in faults for agent in fault.agents), 1.0)
+        self.crashes = dict.fromkeys(self.slowdown, 0)
+        self.random = random.Random(stream(self.seed, "faults")).random
+
+    def run(self, progress: Progress = quietly) -> Outcome:
+        for fault in self.plan.scenario.fault:
+            if fault.kind != "partition":
+                self.clock.process(self._suffer(fault))
+        try:
+            self.clock.run(self.clock.process(self._gossip(progress)))
+        finally:
+            self._flush(0)
+        return self.outcome
+
+    def _gossip(self, progress: Progress) -> Process:
+        for client in self.clients:
+            client.take(client.agent.start(0.0))
+        yield self.clock.timeout(0)  # faults that start at once come first
+        settings, snapshots = self.settings, {int(tick): n for n, tick in enumerate(self.outcome.ticks[:-1])}
+        for instance in range(settings.instances):
+            key = bits(stream(self.seed, "wakes"), instance)
+            for start, stop in pairwise(_stops(snapshots, settings.ticks)):
+                now = float(instance * settings.ticks + start)
+                if not start:
+                    self._turn_over(now)
+                if start in snapshots:
+                    self._snapshot(instance, snapshots[start])
+                if start % STRETCH == 0:
+                    self._flush(FLUSH_RECORDS if self.writers else 1)
+                    progress("running", now / (settings.instances * settings.ticks))
+                yield from self._wake(now, *waking(key, np.arange(start, stop), settings.agents))
+        self._turn_over(float(settings.instances * settings.ticks))
+
+    def _wake(self, now: float, wakers: np.ndarray, draws: np.ndarray) -> Process:
+        clients, drain, faulty, ideal = self.clients, self.broker.drain, self.slowdown, self.broker.ideal
+        for index, draw in zip(wakers.tolist(), draws.tolist(), strict=True):
+            client = clients[index]
+            if client.id not in faulty or (not client.down and self.random() * faulty[client.id] < 1):
+                client.take(client.agent.wake(now, draw))
+                drain(now, client)
+            now += 1
+            if not ideal:  # on an ideal network, nothing else waits on the clock
+                yield self.clock.timeout(1)
+
+    def _turn_over(self, now: float) -> None:
+        """All agents change instance before any hears of it."""
+        running = [client for client in self.clients if not client.down]
+        for client in running:
+            client.take(client.agent.deadline(now))
+            if now == self.settings.instances * self.settings.ticks:
+                client.take(client.agent.stop(now))
+        for client in running:
+            self.broker.drain(now, client)
+
+    def _suffer(self, fault: Fault) -> Process:
+        yield self.clock.timeout(fault.start)
+        for agent in fault.agents:
+            if fault.kind == "slow":
+                self.slowdown[agent] *= fault.factor
+            else:
+                self.crashes[agent] += 1
+                self.broker.clients[agent].down = True
+        if fault.stop is not None:
+            yield self.clock.timeout(fault.stop - fault.start)
+            for agent in fault.agents:
+                if fault.kind == "slow":
+                    self.slowdown[agent] /= fault.factor
+                else:
+                    self.crashes[agent] -= 1
+                    if not self.crashes[agent]:
+                        self._restart(self.broker.clients[agent], float(fault.stop))
+
+    def _restart(self, client: Client, now: float) -> None:
+        """The agent keeps only what a checkpoint holds."""
+        agent, client.down, client.outbox = client.agent, False, []
+        self.outcome.updates += agent.steps
+        client.take(agent.resume(now, agent.checkpoint(now), agent.epoch + 1))
+        self.broker.drain(now, client)
+
+    def _snapshot(self, instance: int, number: int) -> None:
+        absent = np.full(self.settings.dim, np.nan).tobytes()
+        states = b"".join([absent if client.down else client.agent.latest.after for client in self.clients])
+        self.outcome.states[instance, number] = np.frombuffer(states).reshape(len(self.clients), -1)
+
+    def _flush(self, least: int) -> None:
+        for index, client in enumerate(self.clients):
+            if len(records := client.records) >= least:
+                if self.writers:
+                    self.writers[index].append(records)
+                self.outcome.absorb(index, client.id, without_steps(records))
+                records.clear()
+                if not least and not client.agent.finished:
+                    self.outcome.updates += client.agent.steps

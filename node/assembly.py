@@ -1,0 +1,54 @@
+"""Putting an agent together from the kinds that its configuration names."""
+
+from ..common import kinds
+from ..common.lanes import Compiler, uncompiled
+from .agent import Agent
+from .attacks import Attack
+from .config import AgentConfig, AgentInfo, Part
+from .defences import Defence
+from .defences.aggregators import Aggregation, Screening
+from .defences.detection import Detection
+from .insider import Insider
+from .keys import Keys
+from .neighbourhood import Neighbourhood
+from .optimisers import Optimiser
+from .shard import LocalObjective
+from .stack import Stack
+from .trace import AUDIT, ORACLE
+
+
+def build_agent(
+    config: AgentConfig, keys: Keys, compiler: Compiler = uncompiled, tracing: bool = True, **more: Defence
+) -> Agent:
+    """`more` are further defences, by name."""
+    settings, defences = config.info.settings, defences_of(config.info) | more
+    if config.training_data:
+        from .defences.learning.learner import GossipLearning  # it loads PyTorch
+
+        defences["detection"] = GossipLearning(config=config)
+    optimiser = (settings.optimiser or Part("dps")).build(Optimiser)
+    optimiser.join(LocalObjective(settings, config.key), compiler)
+    stack = Stack(Neighbourhood(config.info, keys, compiler, tracing, judges=not config.attacker), defences)
+    if config.attacker:
+        return Insider(config, optimiser, stack, config.attacker.attack.build(Attack))
+    return Agent(config, optimiser, stack)
+
+
+def defences_of(info: AgentInfo) -> dict[str, Defence]:
+    """In the order in which they are called. Ours come last, so that a limit counts the final share."""
+    settings, given = info.settings, {part.kind: part for part in info.settings.defences}
+    defences = {
+        kinds.label(kind): part.build(Defence) for kind, part in given.items() if kinds.is_plugin(kind)
+    }
+    if info.calibrations:
+        defences["detection"] = Detection()
+    if settings.aggregator:
+        defences["aggregation"] = (Screening if settings.screens else Aggregation)(settings.aggregator)
+    for kind in [
+        *[AUDIT] * settings.audits,
+        *[ORACLE] * bool(info.known_attackers),
+        *kinds.stacked(settings.defence),
+    ]:
+        if kind in kinds.names(Defence):
+            defences[kind] = given.get(kind, Part(kind)).build(Defence)
+    return defences

@@ -1,0 +1,5 @@
+from . import Defence
+
+
+class NoDefence(Defence):
+    """No defence."""

@@ -1,0 +1,134 @@
+"""The inequalities that an honest agent's steps always satisfy. docs/threat-model.md derives them.
+
+A step reveals its subgradient: g = (m − after) / γ. Each step is checked alone, then against the last 16.
+The rounding slacks are tested constants: simpler ones convict honest agents.
+"""
+
+import math
+
+import numpy as np
+
+from ....common.lanes import Array, Matrix, State, floats, lanes, peak, rule, total
+from ...terms import Terms, budget, mix, step_size
+
+DEPTH = 16
+EPSILON = 2.0**-52
+INNOCENT, SIZE, CONVEXITY, SMOOTHNESS, FAR_START = range(5)
+
+# A history holds DEPTH steps and the one under examination. A row is m, g and after, then these:
+SLACK, SCALE, BUDGET, CAPPED, DOUBTFUL = range(-5, 0)
+
+
+def blank_history(dim: int, *count: int) -> Array:
+    return np.zeros((*count, DEPTH + 1, 3 * dim + 5))
+
+
+@rule
+def starts_outside(first: Array, start: tuple[float, float]) -> bool:
+    outside = 0
+    for k in lanes(len(first)):
+        outside += total((first[k] < start[0]) | (first[k] > start[1]))
+    return outside > 0
+
+
+@rule
+def examine(
+    terms: Terms, history: Matrix, seq: int, share: float, before: State, cited: State, after: State
+) -> int:
+    """Check step `seq` and file it. Returns INNOCENT, or DEPTH · the broken rule + the other step's row."""
+    step, dim = history[DEPTH], len(floats(after))
+    if not reveal(terms, step, seq, share, floats(before), floats(cited), floats(after)):
+        return SIZE * DEPTH
+    if not terms.convex:
+        return INNOCENT
+    if screen(terms, history, dim):
+        for row in range(DEPTH):
+            if history[row, DOUBTFUL]:
+                broken = compare(terms, step, history[row], dim)
+                if broken:
+                    return broken * DEPTH + row
+    for k in lanes(len(step)):
+        history[seq % DEPTH, k] = step[k]
+    return INNOCENT
+
+
+@rule
+def reveal(
+    terms: Terms, step: Array, seq: int, share: float, before: Array, cited: Array, after: Array
+) -> bool:
+    """Fill a history row from a step. False if its gradient is longer than the loss or the budget allows."""
+    dim = len(after)
+    m, g, end = step[:dim], step[dim:], step[2 * dim :]
+    rate = 1 / step_size(terms, seq - 1)
+    squares = largest_m = largest_end = 0.0
+    for k in lanes(dim):
+        m[k] = mix(before[k], cited[k], share)
+        g[k] = (m[k] - after[k]) * rate
+        end[k] = after[k]
+        squares += total(g[k] * g[k])
+        largest_m = max(largest_m, peak(abs(m[k])))
+        largest_end = max(largest_end, peak(abs(after[k])))
+    step[SCALE] = 1 + largest_m + largest_end
+    step[SLACK] = EPSILON * step[SCALE] * (64 * rate + terms.rows * terms.curvature)
+    step[BUDGET] = allowed = budget(terms, seq - 1)
+    length, rounding = math.sqrt(squares), math.sqrt(dim) * step[SLACK]
+    step[CAPPED] = allowed < math.inf and (
+        length + rounding >= allowed * (1 - 1e-9) or largest_end >= terms.box
+    )
+    return bool(length <= min(allowed, 1.01 * terms.size) * (1 + 1e-9) + rounding)
+
+
+@rule
+def screen(terms: Terms, history: Array, dim: int) -> bool:
+    """Mark the pairs that need `compare`: those that fail |Δg|² ≤ L′·Δg·Δ, which implies all its checks."""
+    m, g, gradients = history[DEPTH], history[DEPTH, dim:], history[:, dim:]
+    doubts = 0.0
+    for row in lanes(DEPTH):
+        along = squares = 0.0
+        for k in lanes(dim):
+            change = g[k] - gradients[row, k]
+            along += total(change * (m[k] - history[row, k]))
+            squares += total(change * change)
+        bent = squares * terms.smooth > 1.01 * terms.curvature * along
+        history[row, DOUBTFUL] = bent & (history[row, SLACK] > 0)
+        doubts += total(history[row, DOUBTFUL])
+    return doubts > 0
+
+
+@rule
+def compare(terms: Terms, one: Array, two: Array, dim: int) -> int:
+    """The rule that two steps break together, or INNOCENT."""
+    m1, g1, end1 = one[:dim], one[dim:], one[2 * dim :]
+    m2, g2, end2 = two[:dim], two[dim:], two[2 * dim :]
+    box, curvature = terms.box, 1.01 * terms.curvature
+    along1 = along2 = along = span = squares = off_centre = changes = blocked = 0.0
+    for k in lanes(dim):
+        move, change = m1[k] - m2[k], g1[k] - g2[k]
+        free = (abs(end1[k]) < box) & (abs(end2[k]) < box)
+        along1 += total(g1[k] * move)
+        along2 += total(g2[k] * move)
+        along += total(change * move)
+        span += total(abs(move))
+        squares += total(move * move)
+        changes += total(free * change * change)
+        off_centre += total(free * (change - curvature * move / 2) ** 2)
+        blocked += total((move < 0) & ((end1[k] >= box) | (end2[k] <= -box)))
+        blocked += total((move > 0) & ((end1[k] <= -box) | (end2[k] >= box)))
+
+    slack = one[SLACK] + two[SLACK]
+    excused = (
+        blocked > 0
+        or (one[CAPPED] > 0 and along1 > -one[SLACK] * span)
+        or (two[CAPPED] > 0 and along2 < two[SLACK] * span)
+    )
+    tolerance = slack * span + 64 * EPSILON * dim * terms.curvature * (one[SCALE] + two[SCALE])
+    if along < -tolerance and not excused:
+        return CONVEXITY
+    if not terms.smooth:
+        return INNOCENT
+    reach, rounding = curvature * math.sqrt(squares), math.sqrt(dim) * slack
+    if one[CAPPED] > 0 or two[CAPPED] > 0:
+        rough = math.sqrt(changes) > reach + abs(one[BUDGET] - two[BUDGET]) + rounding
+    else:
+        rough = math.sqrt(off_centre) > reach / 2 + rounding
+    return SMOOTHNESS if rough else INNOCENT

@@ -1,0 +1,90 @@
+"""What an agent knows of its neighbours, and which of its links stand."""
+
+import math
+
+import msgspec
+
+from ..common.lanes import Array, Compiler, floats
+from .config import AgentInfo, stamp
+from .keys import Keys
+from .messages import UNHEARD, Message, Step
+from .trace import ORACLE, Readmitted, Record, Verdict
+
+
+class Effects(msgspec.Struct, frozen=True, gc=False):
+    """All that one event asks of the driver."""
+
+    messages: list[Message]  # to publish
+    records: list[Record]  # for the trace
+
+
+NOTHING = Effects([], [])
+
+
+class Link:
+    """What an agent knows of one neighbour."""
+
+    __slots__ = ("cut", "id", "latest", "neighbours", "number", "readmitted", "spent", "stamp")
+
+    def __init__(self, agent: str, number: int, neighbours: tuple[str, ...], digest: bytes) -> None:
+        self.id, self.number, self.neighbours = agent, number, neighbours
+        self.stamp = stamp(digest, neighbours)
+        self.cut: Verdict | None = None
+        self.readmitted = False  # by an operator, so old proofs that still travel do not count
+        self.latest, self.spent = UNHEARD, -1  # `spent` is the newest of its states that was mixed
+
+    @property
+    def state(self) -> Array:
+        return floats(self.latest.after)
+
+
+class Neighbourhood:
+    """The agent and its defences share it, and gather an event's effects in `messages` and `records`."""
+
+    def __init__(self, info: AgentInfo, keys: Keys, compiler: Compiler, tracing: bool, judges: bool) -> None:
+        self.info, self.settings, self.keys, self.compiler = info, info.settings, keys, compiler
+        self.tracing, self.judges = tracing, judges  # an attacker only follows its neighbours
+        digest = self.settings.digest()
+        self.sender = self.settings.run, stamp(digest, tuple(info.neighbours)), info.id  # opens each message
+        self.links = {
+            agent: Link(agent, number, theirs, digest)
+            for number, (agent, theirs) in enumerate(info.neighbours.items())
+        }
+        self.standing = list(self.links.values())
+        self.latest = UNHEARD  # the agent's own step
+        self.proofs: dict[str, tuple[Step, ...]] = {}  # by the convicted
+        self.due = math.inf  # no cut expires, and no defence has a deadline, before this
+        self.messages: list[Message] = []
+        self.records: list[Record] = []
+
+    @property
+    def state(self) -> Array:
+        return floats(self.latest.after)
+
+    def around(self) -> Array:
+        """The newest state of each standing neighbour that has been heard, a row each."""
+        return floats(b"".join([link.latest.after for link in self.standing])).reshape(-1, self.settings.dim)
+
+    def conclude(self, verdict: Verdict) -> None:
+        self.records.append(verdict)
+        self.enforce(verdict)
+
+    def enforce(self, verdict: Verdict) -> None:
+        link = self.links[verdict.agent]
+        if verdict.steps:
+            self.proofs[link.id] = verdict.steps
+        if verdict.cut:
+            link.cut = verdict
+            self.standing[:] = [other for other in self.standing if other is not link]
+            self.due = min(self.due, self.expiry(link))
+
+    def restore(self, now: float, link: Link, by_operator: bool) -> None:
+        link.cut = None
+        self.standing[:] = [other for other in self.links.values() if not other.cut]
+        self.records.append(Readmitted(now, link.id, by_operator))
+
+    def expiry(self, link: Link) -> float:
+        """Only a cut on suspicion ends."""
+        if (cut := link.cut) and self.settings.expire and not cut.steps and cut.detector != ORACLE:
+            return cut.tick + self.settings.expire
+        return math.inf

@@ -1,0 +1,113 @@
+"""An agent's defences, called one after another. A replay runs them without the agent."""
+
+import math
+from collections.abc import Mapping
+
+from ..common import kinds
+from .defences import Defence, Offer
+from .messages import UNHEARD, Accusation, Step, Weights
+from .neighbourhood import Link, Neighbourhood
+from .terms import HALF
+from .trace import Verdict
+
+
+class Stack:
+    def __init__(self, neighbourhood: Neighbourhood, defences: Mapping[str, Defence]) -> None:
+        """`defences` are by the name that their verdicts and checkpoints go under."""
+        self.neighbourhood, self.named, self.all = neighbourhood, defences, list(defences.values())
+        for defence in self.all:
+            defence.join(neighbourhood)
+        # These run at every step, so they hold only the hooks that do something.
+        (
+            self.checks,
+            self.hears,
+            self.answers,
+            self.shares,
+            self.mixes,
+            self.tooks,
+            self.announces,
+            self.wakes,
+        ) = (
+            [
+                getattr(each, hook)
+                for each in self.all
+                if getattr(type(each), hook) is not getattr(Defence, hook)
+            ]
+            for hook in ("check", "hear", "answers", "share", "mix", "took", "announce", "wake")
+        )
+        self.reported: set[tuple[str, str]] = set()
+
+    def begin(self, now: float, elapsed: float) -> None:
+        for link in self.neighbourhood.links.values():
+            link.latest, link.spent = UNHEARD, -1
+        self.reported.clear()
+        for defence in self.all:
+            defence.begin(now, elapsed)
+        self._schedule()
+
+    def admit(self, now: float, link: Link, step: Step) -> bool:
+        """Judge a step of this instance. True if it is now the newest state of a standing neighbour."""
+        latest = link.latest
+        if step.epoch != latest.epoch:
+            if step.epoch < latest.epoch:
+                return False
+            link.spent, latest = -1, UNHEARD
+        for check in self.checks:
+            check(now, link, step)
+        if step.seq <= latest.seq:
+            return False
+        link.latest = step
+        for hear in self.hears:
+            if reason := hear(now, link, step):
+                self._suspect(now, link, hear.__self__, reason)
+        return link.cut is None
+
+    def share(self, now: float, link: Link, cited: bytes, answering: bool) -> float:
+        share = HALF
+        for hook in self.shares:
+            if type(given := hook(now, link, Offer(cited, answering, share))) is not float or given != given:
+                given = float(kinds.numbers(hook.__self__, "share", given, ()))
+            if given < share:
+                share = max(given, 0.0)
+        return share
+
+    def receive(self, now: float, message: Accusation | Weights) -> None:
+        for defence in self.all:
+            defence.receive(now, message)
+
+    def deadline(self, now: float) -> None:
+        neighbourhood = self.neighbourhood
+        while (due := neighbourhood.due) <= now:
+            for link in neighbourhood.links.values():
+                if neighbourhood.expiry(link) <= due:
+                    neighbourhood.restore(due, link, by_operator=False)
+            for defence in self.all:
+                if (own := defence.due) <= due:
+                    defence.due = math.inf
+                    defence.deadline(own)
+            self._schedule()
+
+    def end(self, now: float, instance: int) -> None:
+        for defence in self.all:
+            defence.end(now, instance)
+
+    def readmit(self, now: float, agent: str) -> None:
+        if (link := self.neighbourhood.links[agent]).cut:
+            link.readmitted = True
+            self.neighbourhood.proofs.pop(agent, None)
+            for defence in self.all:
+                defence.readmit(link)
+            self.neighbourhood.restore(now, link, by_operator=True)
+
+    def _suspect(self, now: float, link: Link, defence: Defence, reason: object) -> None:
+        """An alert is given once an instance, and not at every step."""
+        neighbourhood, cuts = self.neighbourhood, self.neighbourhood.settings.cuts
+        name = next(name for name, each in self.named.items() if each is defence)
+        if neighbourhood.judges and not link.cut and (cuts or (name, link.id) not in self.reported):
+            self.reported.add((name, link.id))
+            neighbourhood.conclude(Verdict(now, link.id, name, cuts, str(reason)))
+
+    def _schedule(self) -> None:
+        neighbourhood = self.neighbourhood
+        expiries = map(neighbourhood.expiry, neighbourhood.links.values())
+        neighbourhood.due = min([math.inf, *expiries, *(defence.due for defence in self.all)])

@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+from stories import Circle, plan_of, state
+
+from gossipguard.common.streams import bits, stream, waking
+from gossipguard.engines.sim import run_sim
+from gossipguard.node.messages import Ask, decode, encode
+from gossipguard.node.trace import Notice
+
+
+def test_without_latency_the_states_are_the_published_algorithm_s():
+    plan = plan_of(defence__kind="none", problem__noise=0.3, ticks=600)
+    outcome = run_sim(plan)
+
+    x, steps = outcome.states[0, 0].copy(), [0] * 9
+    theta, phi = (part[0] for part in plan.problem.draw(range(1)))
+    for t in range(600):
+        i, draw = waking(bits(stream(1, "wakes"), 0), t, 9)
+        j = plan.neighbours(i)[int(draw * 4)]
+        mean = (x[i] + x[j]) / 2
+        for k in (i, j):
+            gradient = 2 * theta[k] * (theta[k] @ mean - phi[k])
+            x[k] = np.clip(mean - 4 / (50 + steps[k]) * gradient, -8, 8)
+            steps[k] += 1
+
+    assert np.abs(outcome.states[0, -1] - x).max() < 1e-12
+    assert outcome.updates == 1200
+
+
+def test_an_exchange_is_two_steps_that_cite_each_other():
+    circle = Circle()
+    opening = circle.open("1", "2")
+    circle.deliver()
+    answer = circle["2"].latest
+
+    assert (opening.opens, opening.partner, opening.partner_state) == (True, "2", answer.before)
+    assert (answer.opens, answer.partner, answer.partner_state) == (False, "1", opening.before)
+    assert circle["3"].links["2"].latest == answer
+
+
+def test_a_state_is_mixed_once_and_asking_again_heals_a_lost_answer():
+    circle = Circle()
+    circle["2"].hear(0.0, circle.open("1", "2"))
+    circle["1"].outbox.clear()
+    circle["2"].outbox.clear()  # the answer is lost
+
+    assert isinstance(circle.open("1", "2", now=5.0), Ask)
+    assert circle["1"].latest.seq == 1
+    circle.deliver(now=5.0)
+    assert circle.open("1", "2", now=6.0).partner_seq == 1
+
+
+def test_a_repeated_opening_is_answered_once():
+    circle = Circle()
+    opening = circle.open("1", "2")
+    circle["2"].hear(0.0, opening)
+    circle["2"].hear(0.0, opening)
+    assert circle["2"].latest.seq == 1
+
+
+def test_other_settings_suspend_mixing_and_never_cut():
+    circle = Circle()
+    circle["2"].hear(0.0, circle.forge(circle.open("1", "2"), settings=b"other", after=state(4, 4)))
+
+    assert circle["2"].latest.seq == 0
+    assert not circle.verdicts("2")
+    assert any(isinstance(record, Notice) for record in circle["2"].records)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"after": state(np.nan, 0)},
+        {"before": state(np.inf, 0)},
+        {"partner_state": state(1e300, 0)},
+        {"before": state(0.5)},
+        {"after": state(*[0.5] * 100_000)},
+        {"before": b"odd"},
+        {"share": np.nan},
+        {"share": 7.0},
+        {"run": "an earlier run"},
+        {"who": "a stranger"},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_a_malformed_step_never_enters_a_state(change):
+    circle = Circle(defence__kind="none")
+    first = circle["2"].latest
+    circle["2"].hear(0.0, replace(circle.open("1", "2"), **change))
+    assert circle["2"].latest is first
+    assert circle["2"].links["1"].latest.seq == 0
+
+
+@given(st.lists(st.tuples(st.integers(0, 200), st.integers(0, 255)), min_size=1, max_size=4))
+def test_damaged_bytes_never_crash_an_agent(damage):
+    circle = Circle(defence__kind="audit")
+    payload = bytearray(encode(circle.open("1", "2")))
+    for place, value in damage:
+        payload[place % len(payload)] = value
+    try:
+        message = decode(bytes(payload))
+    except ValueError:
+        return
+    circle["2"].hear(0.0, message)
+    circle["2"].wake(1.0, 0.0)
+    assert np.abs(circle["2"].state).max() <= circle.plan.settings.terms.box
+
+
+def test_one_neighbour_cannot_move_an_agent_on_but_most_of_them_can():
+    circle = Circle(instances=5)
+    circle["2"].hear(1.0, circle.forge(circle["1"].latest, instance=4))
+    assert circle["2"].instance == 0
+    circle["2"].hear(2.0, circle.forge(circle["3"].latest, instance=1))
+    assert circle["2"].instance == 1
+
+
+def test_an_agent_whose_clock_runs_fast_waits_for_its_neighbours():
+    circle = Circle(instances=0, ticks=100)
+    circle["1"].deadline(100.0)
+    for other in "23":
+        circle["1"].hear(150.0, circle[other].latest)
+    circle["1"].deadline(200.0)
+    assert circle["1"].instance == 1
+
+
+def test_an_agent_that_cut_everyone_carries_on_alone():
+    plan = plan_of({"topology": {"kind": "ring", "n": 4}, "attacker": {"agents": [1, 3]}})
+    final = run_sim(plan).states[0, -1]
+    features, targets = plan.problem.rows(1).load(0)
+    assert features @ final[1] == pytest.approx(targets, abs=1e-3)
