@@ -1,7 +1,6 @@
 """The simulated broker, on a SimPy clock that counts ticks."""
 
 import random
-from collections import deque
 from collections.abc import Sequence
 from functools import partial
 
@@ -50,9 +49,8 @@ class VirtualBroker:
 
     def drain(self, now: float, first: Client) -> None:
         """Publish an agent's messages, and then all that they set off at once."""
-        senders = deque((first,))
-        while senders:
-            sender = senders.popleft()
+        senders = [first]
+        for sender in senders:
             messages, sender.outbox = sender.outbox, []
             for message in messages:
                 if sender.malicious and not (
@@ -64,7 +62,8 @@ class VirtualBroker:
                 if sound and self.ideal:
                     for listener in sender.listeners:
                         if (effects := listener.agent.hear_step(now, message)) is not NOTHING:  # type: ignore[arg-type]
-                            listener.take(effects)
+                            listener.outbox += effects.messages
+                            listener.records += effects.records
                         if listener.outbox:
                             senders.append(listener)
                 else:

@@ -1,9 +1,10 @@
 """Interchangeable parts, such as attacks, defences, optimisers, objectives and topologies.
 
-A part is a struct whose fields are its parameters. Ours are found by file name, so `sign-flip` is the class
+A part is a class whose fields are its parameters. Ours are found by file name, so `sign-flip` is the class
 in `attacks/sign_flip.py`. A user's is named as `file.py:Class` or `package.module:Class`.
 """
 
+import dataclasses
 import difflib
 import hashlib
 import importlib
@@ -14,7 +15,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import msgspec
 import numpy as np
@@ -29,10 +30,15 @@ class Kind(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     tuning: ClassVar[dict[str, tuple[Any, ...]]] = {}  # the values of each parameter that the arena tries
 
 
-class Stateful(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
-    """A part of which each agent has an instance of its own."""
+@dataclass_transform(kw_only_default=True)
+class Stateful:
+    """A part of which each agent has an instance of its own, which may change."""
 
     tuning: ClassVar[dict[str, tuple[Any, ...]]] = {}
+
+    def __init_subclass__(cls, frozen: bool = False) -> None:
+        """`frozen` is taken, so that it can be written like any other kind."""
+        dataclasses.dataclass(kw_only=True, eq=False)(cls)
 
     @cached_property
     def memory(self) -> dict[str, Any]:
@@ -44,10 +50,14 @@ K = TypeVar("K", bound=Kind | Stateful)
 T = TypeVar("T")
 
 
-@cache
-def names(family: Any) -> list[str]:
+def names(family: type[Kind | Stateful]) -> list[str]:
     """A family's built-in kinds: the public modules beside the `__init__` that holds its base class."""
-    modules = pkgutil.iter_modules(sys.modules[family.__module__].__path__)
+    return _modules(family.__module__)
+
+
+@cache
+def _modules(package: str) -> list[str]:
+    modules = pkgutil.iter_modules(sys.modules[package].__path__)
     return sorted(
         name.replace("_", "-") for _, name, is_folder in modules if not (is_folder or name[0] == "_")
     )
@@ -80,10 +90,8 @@ def find(family: type[K], name: str) -> type[K]:
         source, _, attribute = name.rpartition(":")
         if not issubclass(found := plugin_class(name), family):
             raise InputError(f"{source} has no {family.__name__} class named {attribute!r}")
-        if issubclass(found, Stateful) and found.__struct_config__.frozen:
-            raise InputError(f"{source}: {attribute} keeps each agent's state, so leave out `frozen=True`")
         return found
-    if name not in (known := names(family)):  # type: ignore[arg-type]
+    if name not in (known := names(family)):
         raise InputError(f"unknown {family.__name__.lower()} {name!r}. {suggest(name, known)}")
     module = importlib.import_module(f"{family.__module__}.{name.replace('-', '_')}")
     return next(
@@ -104,12 +112,19 @@ def build(
     return convert(parameters, found, place or name, beside)
 
 
+def keys_of(shape: Any) -> tuple[str, ...]:
+    """The keys of a scenario's table that a struct or a kind takes."""
+    if dataclasses.is_dataclass(shape):
+        return tuple(field.name for field in dataclasses.fields(shape))
+    return tuple(shape.__struct_encode_fields__)
+
+
 def convert(values: Mapping[str, Any], shape: type[T], place: str, beside: Iterable[str] = ()) -> T:
     """Validate one table of a scenario against a struct, naming the key at fault.
 
     `beside` are other keys that the same table may hold, which a misspelt one may have meant.
     """
-    keys = shape.__struct_encode_fields__  # type: ignore[attr-defined]
+    keys = keys_of(shape)
     for key in values:
         if key not in keys:
             hint = suggest(key, [*keys, *beside]) if keys or beside else "This kind takes no parameters."

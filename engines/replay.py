@@ -35,8 +35,8 @@ def replay_trace(info: AgentInfo, recorded: AgentInfo, batches: Iterable[list[Re
                 if stack.shares and step.partner is not None:  # a defence may learn from what it is offered
                     stack.share(now, links[step.partner], step.partner_state, not step.opens)
                 shared.latest = step
-                for took in stack.tooks:
-                    took(now, step)
+                for defence in stack.tooks:
+                    defence.took(now, step)
             elif isinstance(record, Began):
                 stack.begin(now, record.elapsed)
             elif isinstance(record, Ended):

@@ -21,6 +21,7 @@ from .neighbourhood import NOTHING, Effects, Link
 from .optimisers import Optimiser
 from .rows import Rows, Stored
 from .stack import Stack
+from .terms import HALF
 from .trace import Began, Ended, Heard, Notice, Took
 
 
@@ -90,25 +91,43 @@ class Agent:
         if now >= self.due:
             self._pass_time(now)
         if not self.finished:
-            for announce in self.defences.announces:
-                announce(True)
+            for defence in self.defences.announces:
+                defence.announce(True)
             self._woke(now, draw)
-            for wake in self.defences.wakes:
-                wake(now)
+            for defence in self.defences.wakes:
+                defence.wake(now)
         return self._effects()
 
     def hear(self, now: float, message: Message) -> Effects:
         """Any authentic message came."""
         if now >= self.due:
             self._pass_time(now)
-        if not self.finished and message.run == self.settings.run and self.latest is not UNHEARD:
+        if (
+            not self.finished
+            and message.run == self.settings.run
+            and self.neighbourhood.latest is not UNHEARD
+        ):
             self._take_message(now, message)
         return self._effects()
 
     def hear_step(self, now: float, step: Step) -> Effects:
         """The same, sooner, for a well-formed step of a neighbour in this run, while nothing is due."""
-        self._take_step(now, step)
-        return self._effects() if self.neighbourhood.messages or self.neighbourhood.records else NOTHING
+        link, shared, defences = self.links[step.who], self.neighbourhood, self.defences
+        if step.instance != self.instance:
+            self._take_other_instance(now, step)
+            return self._effects()
+        if shared.tracing:
+            shared.records.append(Heard(now, step))
+        if not defences.admit(now, link, step):
+            for defence in defences.announces:
+                defence.announce(False)
+        elif step.partner == self.id and step.opens and step.seq - 1 > link.spent:
+            for defence in defences.answers:
+                if not defence.answers(now, link):
+                    break
+            else:
+                self.exchange(now, link, step, False)
+        return self._effects() if shared.messages or shared.records else NOTHING
 
     def new_rows(self, now: float, rows: Stored) -> Effects:
         """They count from the next instance on, since neighbours hold each instance to one objective."""
@@ -146,7 +165,7 @@ class Agent:
         """Mix with a neighbour: with its newest state to open, or with the one it opened from to answer."""
         seq, state = (theirs.seq, theirs.after) if opens else (theirs.seq - 1, theirs.before)
         link.spent = seq
-        share = self.defences.share(now, link, state, not opens)
+        share = self.defences.share(now, link, state, not opens) if self.defences.shares else HALF
         self.step(now, link.id, state, share, theirs.epoch, seq, opens, self.keys.receipt(theirs, seq))
 
     def step(
@@ -164,7 +183,7 @@ class Agent:
 
     def next_state(self, now: float, last: Step, cited: bytes, share: float) -> bytes:
         if self.defences.mixes and share:
-            mixed = self.defences.mixes[0](now, cited)
+            mixed = self.defences.mixes[0].mix(now, cited)
             return self.optimiser.step(last.seq, 0.0, mixed, mixed)
         return self.optimiser.step(last.seq, share, last.after, cited)
 
@@ -195,28 +214,17 @@ class Agent:
                 self.neighbourhood.records.append(Notice(now, text))
         elif isinstance(message, Step):
             if well_formed(message, self.settings.dim, self.settings.terms.box):
-                self._take_step(now, message)
+                self._reopen(self.hear_step(now, message))
         elif isinstance(message, Weights):
             self.defences.receive(now, message)
         elif message.of == self.id and not link.cut and now >= self.repeated + 1:
             self.repeated = now
             self.neighbourhood.messages.append(self.latest)
 
-    def _take_step(self, now: float, step: Step) -> None:
-        link, defences = self.links[step.who], self.defences
-        if step.instance != self.instance:
-            self._take_other_instance(now, step)
-            return
-        if self.neighbourhood.tracing:
-            self.neighbourhood.records.append(Heard(now, step))
-        if not defences.admit(now, link, step):
-            for announce in defences.announces:
-                announce(False)
-        elif step.partner == self.id and step.opens and step.seq - 1 > link.spent:
-            for answers in defences.answers:
-                if not answers(now, link):
-                    return
-            self.exchange(now, link, step, False)
+    def _reopen(self, effects: Effects) -> None:
+        """Go on gathering after an event that was part of another."""
+        if effects is not NOTHING:
+            self.neighbourhood.messages, self.neighbourhood.records = effects.messages, effects.records
 
     def _take_other_instance(self, now: float, step: Step) -> None:
         if step.partner is not None and not self.keys.vouched(step):
@@ -232,8 +240,8 @@ class Agent:
         shared.messages.append(step)
         if shared.tracing:
             shared.records.append(Took(now, step))
-        for took in self.defences.tooks:
-            took(now, step)
+        for defence in self.defences.tooks:
+            defence.took(now, step)
 
     def _pass_time(self, now: float) -> None:
         while not self.finished and now >= self.ends:
@@ -265,7 +273,7 @@ class Agent:
             now, Step(*self.neighbourhood.sender, instance, self.epoch, self.first_seq, state, state)
         )
         for step in self.sync.arrive(instance):
-            self._take_step(now, step)
+            self._reopen(self.hear_step(now, step))
 
     def _rows(self, now: float) -> Rows:
         return self.rows.load(self.instance)

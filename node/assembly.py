@@ -43,7 +43,7 @@ def defences_of(info: AgentInfo) -> dict[str, Defence]:
     if info.calibrations:
         defences["detection"] = Detection()
     if settings.aggregator:
-        defences["aggregation"] = (Screening if settings.screens else Aggregation)(settings.aggregator)
+        defences["aggregation"] = (Screening if settings.screens else Aggregation)(part=settings.aggregator)
     for kind in [
         *[AUDIT] * settings.audits,
         *[ORACLE] * bool(info.known_attackers),

@@ -12,7 +12,7 @@ from ..common.streams import bits, fill
 from .agent import Agent
 from .config import AgentConfig, AttackerConfig
 from .messages import Step
-from .neighbourhood import Link
+from .neighbourhood import Effects, Link
 from .optimisers import Optimiser
 from .rows import Rows
 from .stack import Stack
@@ -102,12 +102,14 @@ class Insider(Agent):
         else:
             self.open(now, draw)
 
-    def _take_step(self, now: float, step: Step) -> None:
-        link = self.links[step.who]
-        known = link.latest
-        super()._take_step(now, step)
-        if self.active and link.latest is step is not known:
-            self.attack.hear(self, now, step)
+    def hear_step(self, now: float, step: Step) -> Effects:
+        known = (link := self.links[step.who]).latest
+        effects = super().hear_step(now, step)
+        if not (self.active and link.latest is step is not known):
+            return effects
+        self._reopen(effects)
+        self.attack.hear(self, now, step)
+        return self._effects()
 
     def _publish(self, now: float, step: Step) -> None:
         super()._publish(now, step)

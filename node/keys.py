@@ -106,10 +106,10 @@ class ModelKeys(Keys):
             step.before if seq < step.seq else step.after, seq + (step.instance << 20)
         ).to_bytes(4)
 
-    def vouched(self, step: Step) -> bool:
-        return step.receipt == zlib.crc32(
-            step.partner_state, step.partner_seq + (step.instance << 20)
-        ).to_bytes(4)
+    @staticmethod
+    def vouched(step: Step) -> bool:
+        checksum = zlib.crc32(step.partner_state, step.partner_seq + (step.instance << 20))
+        return step.receipt == checksum.to_bytes(4)
 
 
 def keys_for(settings: Settings, owner: str = "", secret: bytes = b"") -> Keys:

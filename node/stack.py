@@ -17,7 +17,7 @@ class Stack:
         self.neighbourhood, self.named, self.all = neighbourhood, defences, list(defences.values())
         for defence in self.all:
             defence.join(neighbourhood)
-        # These run at every step, so they hold only the hooks that do something.
+        # These hooks run at every step, so each is called only on the defences that have it.
         (
             self.checks,
             self.hears,
@@ -28,11 +28,7 @@ class Stack:
             self.announces,
             self.wakes,
         ) = (
-            [
-                getattr(each, hook)
-                for each in self.all
-                if getattr(type(each), hook) is not getattr(Defence, hook)
-            ]
+            tuple(each for each in self.all if getattr(type(each), hook) is not getattr(Defence, hook))
             for hook in ("check", "hear", "answers", "share", "mix", "took", "announce", "wake")
         )
         self.reported: set[tuple[str, str]] = set()
@@ -52,21 +48,26 @@ class Stack:
             if step.epoch < latest.epoch:
                 return False
             link.spent, latest = -1, UNHEARD
-        for check in self.checks:
-            check(now, link, step)
+        if self.checks:
+            for defence in self.checks:
+                defence.check(now, link, step)
         if step.seq <= latest.seq:
             return False
         link.latest = step
-        for hear in self.hears:
-            if reason := hear(now, link, step):
-                self._suspect(now, link, hear.__self__, reason)
+        if self.hears:
+            for defence in self.hears:
+                if reason := defence.hear(now, link, step):
+                    self._suspect(now, link, defence, reason)
         return link.cut is None
 
     def share(self, now: float, link: Link, cited: bytes, answering: bool) -> float:
         share = HALF
-        for hook in self.shares:
-            if type(given := hook(now, link, Offer(cited, answering, share))) is not float or given != given:
-                given = float(kinds.numbers(hook.__self__, "share", given, ()))
+        for defence in self.shares:
+            if (
+                type(given := defence.share(now, link, Offer(cited, answering, share))) is not float
+                or given != given
+            ):
+                given = float(kinds.numbers(defence, "share", given, ()))
             if given < share:
                 share = max(given, 0.0)
         return share

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import msgspec
-
 from ..common import kinds
 from ..common.errors import InputError
 from .loading import presets
@@ -33,5 +31,5 @@ def init(path: str | Path = "scenario.toml") -> Path:
 
 def _describe(part: type[kinds.Kind | kinds.Stateful]) -> str:
     summary = " ".join((part.__doc__ or "").split("\n\n")[0].split())
-    keys = ", ".join(field.encode_name for field in msgspec.structs.fields(part))
+    keys = ", ".join(kinds.keys_of(part))
     return f"{summary} Keys: {keys}." if keys else summary

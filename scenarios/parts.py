@@ -102,7 +102,7 @@ def _acting(section: DefenceSection) -> dict[type, list[Part]]:
     if not named or len(set(map(kinds.label, named))) < len(named):
         raise InputError("defence.kind: name at least one defence, and none twice")
     families = {kind: defence_family(kind) for kind in named}
-    keys = {kind: kinds.find(family, kind).__struct_encode_fields__ for kind, family in families.items()}
+    keys = {kind: kinds.keys_of(kinds.find(family, kind)) for kind, family in families.items()}
     known, acting = sum(keys.values(), ()), defaultdict(list)
     for kind, family in families.items():
         # A key that no kind has is handed on too, so that it is refused.

@@ -51,8 +51,8 @@ def pointer(function: Function, first: type) -> Any:
 
     signature = types.void(shape, VECTOR)
     if ours:
-        _admit(function, error_model="numpy", forceinline=True)
-        return _cached(lambda **options: numba.cfunc(signature, **options), call)
+        _admit(function, error_model="numpy", forceinline=True, _nrt=True)
+        return _cached(lambda **options: numba.cfunc(signature, **options), call, _nrt=False)
     _admit_rules()
     try:  # a plug-in's folder is not ours to cache in
         checked = numba.njit((shape, *[types.float64] * len(places)), error_model="numpy", boundscheck=True)

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from itertools import compress
 
 import numpy as np
-from msgspec import field
 from msgspec.structs import replace
 
 from ...common.lanes import Lane
@@ -47,7 +46,11 @@ def _compute(plan: Plan, cut: Lane, frames: int, instances: range, observers: La
 
 def _simulate(plan: Plan, cut: Lane, frames: int, instances: range, observers: Lane) -> Views:
     plan = plan.reseeded(plan.scenario.seed + instances.start).with_settings(instances=len(instances))
-    starts, recordings, agents = plan.adjacency[0], {i: _Keeping(frames) for i in observers}, []
+    starts, recordings, agents = (
+        plan.adjacency[0],
+        {i: _Keeping(resolution=frames, seen=[]) for i in observers},
+        [],
+    )
     for i, config in enumerate(plan.configs()):
         dropped = tuple(compress(config.info.neighbours, cut[starts[i] : starts[i + 1]]))
         told = replace(config, info=replace(config.info, known_attackers=dropped))
@@ -63,7 +66,7 @@ def _simulate(plan: Plan, cut: Lane, frames: int, instances: range, observers: L
 
 
 class _Keeping(Recording):
-    seen: list[View] = field(default_factory=list)
+    seen: list[View]
 
     def end(self, now: float, instance: int) -> None:
         self.seen.append(self.view(self.resolution))

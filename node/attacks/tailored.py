@@ -46,7 +46,7 @@ class Tailored(WeakSpot, frozen=True):
 def _foresee(insider: Insider, part: Part, victim: str, lie: Array) -> Array:
     """Where the victim's rule would take it, on meeting this lie."""
     if not (rule := insider.memory.get("rule")):
-        rule = insider.memory["rule"] = AggregationRule(part)
+        rule = insider.memory["rule"] = AggregationRule(part=part)
         rule.join(insider.neighbourhood)
         rule.begin(insider.began, 0.0)
     others = insider.memory.get(f"around {victim}", {}).values()

@@ -45,7 +45,7 @@ class Learner:
         return Calibration(self.calibration.detector, float(nd), float(nl), model.to_bytes())
 
 
-class GossipLearning(Detection, kw_only=True):
+class GossipLearning(Detection):
     config: AgentConfig
 
     def join(self, neighbourhood: Neighbourhood) -> None:
