@@ -21,7 +21,7 @@ class Client:
     def __init__(self, agent: Agent) -> None:
         self.agent, self.id, self.malicious, self.down = agent, agent.id, bool(agent.config.attacker), False
         self.listeners: list[Client] = []
-        self.outbox: list[Message] = []
+        self.outbox: tuple[Message, ...] = ()
         self.records: list[Record] = []
 
     def take(self, effects: Effects) -> None:
@@ -51,7 +51,7 @@ class VirtualBroker:
         """Publish an agent's messages, and then all that they set off at once."""
         senders = [first]
         for sender in senders:
-            messages, sender.outbox = sender.outbox, []
+            messages, sender.outbox = sender.outbox, ()
             for message in messages:
                 if sender.malicious and not (
                     message.who == sender.id and sender.agent.keys.authentic(message)

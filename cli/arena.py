@@ -2,7 +2,7 @@ import argparse
 from typing import TYPE_CHECKING, Any
 
 from . import options
-from .console import progress_bar, say, table
+from .console import say, table
 
 if TYPE_CHECKING:
     from ..analysis.experiments.arena import Arena
@@ -37,21 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from ..analysis.experiments.arena import arena
 
-    with progress_bar() as progress:
-        done = arena(
-            *arguments.scenarios,
-            attacks=arguments.attack,
-            defences=arguments.defence,
-            quick=arguments.quick,
-            seeds=arguments.seeds,
-            changes=options.changes(arguments),
-            workers=arguments.workers,
-            scheduler=arguments.scheduler,
-            send=arguments.send,
-            out=arguments.out,
-            progress=progress,
+    show(
+        options.call(
+            arena, arguments, *arguments.scenarios, attacks=arguments.attack, defences=arguments.defence
         )
-    show(done)
+    )
 
 
 def show(done: "Arena") -> None:

@@ -1,5 +1,6 @@
 import argparse
 
+from . import options
 from .console import say
 
 
@@ -19,13 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from ..analysis.results.exporting import export
 
-    paths = export(
-        arguments.place,
-        format=arguments.format,
-        heard=arguments.heard,
-        units=arguments.units,
-        out=arguments.out,
-    )
+    paths = options.call(export, arguments, arguments.place)
     say(*(f"Wrote {path}" for path in paths))
     if not any(path.stem == "steps" for path in paths):
         say("Note: this folder holds no traces, so there are no steps to export.")

@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 from ..common.errors import InputError
+from . import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,8 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--listen", default="127.0.0.1", metavar="HOST", help="the page has no login (default: 127.0.0.1)"
     )
     parser.add_argument("--port", type=int, default=8750, metavar="N", help="0: any free one (default: 8750)")
-    parser.add_argument("--broker", metavar="URL", help="in place of the bundle's broker")
-    parser.add_argument("--allow-plain", action="store_true", help="allow MQTT without TLS to another host")
+    options.add_broker(parser)
     parser.add_argument(
         "--record", type=Path, metavar="DIR", help="a new folder for traces that `replay` reads"
     )

@@ -2,6 +2,8 @@ import argparse
 import os
 from pathlib import Path
 
+from . import options
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -13,8 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="for the checkpoint, traces and model.json (default: BUNDLE/state)",
     )
-    parser.add_argument("--broker", metavar="URL", help="in place of the bundle's broker")
-    parser.add_argument("--allow-plain", action="store_true", help="allow MQTT without TLS to another host")
+    options.add_broker(parser)
     parser.add_argument("--data", type=Path, metavar="FILE", help="in place of the scenario's problem.local")
     parser.add_argument("--trace", choices=["on", "off"], default="on", help="record traces for replay")
     parser.add_argument(

@@ -1,9 +1,13 @@
 """Options that several commands take."""
 
 import argparse
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from ..common.errors import InputError
+from .console import progress_bar
+
+T = TypeVar("T")
 
 
 def add_scenario(parser: argparse.ArgumentParser) -> None:
@@ -43,3 +47,17 @@ def add_cluster(parser: argparse.ArgumentParser, workers: str = "one per core", 
     if sends:
         purpose = "a further file or folder that a plug-in reads"
         parser.add_argument("--send", action="append", default=[], metavar="PATH", help=purpose)
+
+
+def add_broker(parser: argparse.ArgumentParser, purpose: str = "in place of the bundle's broker") -> None:
+    parser.add_argument("--broker", metavar="URL", help=purpose)
+    parser.add_argument("--allow-plain", action="store_true", help="allow MQTT without TLS to another host")
+
+
+def call(function: Callable[..., T], arguments: argparse.Namespace, *first: Any, **more: Any) -> T:
+    """Call the Python API under a progress bar. Its keyword parameters have the names of the options."""
+    with progress_bar() as progress:
+        given = vars(arguments) | {"progress": progress} | more
+        if "set" in arguments:
+            given["changes"] = changes(arguments)
+        return function(*first, **{key: given[key] for key in function.__kwdefaults__ or () if key in given})

@@ -1,7 +1,6 @@
 import argparse
 
 from . import options
-from .console import progress_bar
 from .results import show
 
 
@@ -16,13 +15,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from ..analysis.replay import replay
 
-    with progress_bar() as progress:
-        result = replay(
-            arguments.place,
-            defence=arguments.defence,
-            scenario=arguments.scenario,
-            changes=options.changes(arguments),
-            out=arguments.out,
-            progress=progress,
-        )
+    result = options.call(replay, arguments, arguments.place)
     show(result, picture=False)

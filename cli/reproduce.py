@@ -1,7 +1,7 @@
 import argparse
 
 from . import options
-from .console import progress_bar, say
+from .console import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,15 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from ..analysis.experiments.reproduction import reproduce
 
-    with progress_bar() as progress:
-        folder, claims = reproduce(
-            arguments.figures,
-            quick=arguments.quick,
-            workers=arguments.workers,
-            scheduler=arguments.scheduler,
-            out=arguments.out,
-            progress=progress,
-        )
+    folder, claims = options.call(reproduce, arguments, arguments.figures)
     for claim in claims:
         say(f"{claim.figure:>6}  {'holds' if claim.holds else 'FAILS'}  {claim.claim}")
         if not claim.holds:

@@ -1,7 +1,6 @@
 import argparse
 
 from . import options
-from .console import progress_bar
 from .results import show
 
 
@@ -14,10 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a simulated network (default), a process per agent over MQTT, or a compiled ideal network",
     )
     parser.add_argument("--seed", type=int, metavar="N", help="in place of the scenario's seed")
-    parser.add_argument(
-        "--broker", metavar="URL", help="an MQTT broker for live mode (default: an embedded one)"
-    )
-    parser.add_argument("--allow-plain", action="store_true", help="allow MQTT without TLS to another host")
+    options.add_broker(parser, "an MQTT broker for live mode (default: an embedded one)")
     parser.add_argument("--trace", choices=["on", "off"], default="on", help="record traces for replay")
     parser.add_argument("--picture", choices=["on", "off"], default="on", help="draw overview.png")
     options.add_out(parser)
@@ -26,16 +22,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from ..analysis.runs import run
 
-    with progress_bar() as progress:
-        result = run(
-            arguments.scenario,
-            mode=arguments.mode,
-            seed=arguments.seed,
-            changes=options.changes(arguments),
-            broker=arguments.broker,
-            allow_plain=arguments.allow_plain,
-            trace=arguments.trace == "on",
-            out=arguments.out,
-            progress=progress,
-        )
+    result = options.call(run, arguments, arguments.scenario, trace=arguments.trace == "on")
     show(result, arguments.picture == "on")

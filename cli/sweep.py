@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..common.errors import InputError, RunError
 from . import options
-from .console import progress_bar, say, table
+from .console import say, table
 
 if TYPE_CHECKING:
     from ..analysis.experiments.sweep import Sweep
@@ -34,19 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from ..analysis.experiments.sweep import sweep
 
-    with progress_bar() as progress:
-        done = sweep(
-            arguments.scenario,
-            varied(arguments.vary),
-            seeds=arguments.seeds,
-            changes=options.changes(arguments),
-            mode=arguments.mode,
-            workers=arguments.workers,
-            scheduler=arguments.scheduler,
-            send=arguments.send,
-            out=arguments.out,
-            progress=progress,
-        )
+    done = options.call(sweep, arguments, arguments.scenario, varied(arguments.vary))
     show(done)
     if len(failures := done.results["failure"].drop_nulls()):
         raise RunError(f"{len(failures):,} of {len(done.results):,} runs failed. The first: {failures[0]}")

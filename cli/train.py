@@ -1,7 +1,7 @@
 import argparse
 
 from . import options
-from .console import progress_bar, say, table
+from .console import say, table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,11 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     from ..analysis.experiments.training import train
 
-    with progress_bar() as progress:
-        changes = options.changes(arguments)
-        result = train(
-            arguments.scenario, arguments.detector, changes=changes, out=arguments.out, progress=progress
-        )
+    result = options.call(train, arguments, arguments.scenario, arguments.detector)
     say(f"Tested on {result.decisions:,} held-out decisions:")
     rows = [
         (

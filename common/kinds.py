@@ -15,7 +15,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, TypeVar, cast, dataclass_transform
 
 import msgspec
 import numpy as np
@@ -50,7 +50,7 @@ K = TypeVar("K", bound=Kind | Stateful)
 T = TypeVar("T")
 
 
-def names(family: type[Kind | Stateful]) -> list[str]:
+def names(family: type) -> list[str]:
     """A family's built-in kinds: the public modules beside the `__init__` that holds its base class."""
     return _modules(family.__module__)
 
@@ -93,6 +93,11 @@ def find(family: type[K], name: str) -> type[K]:
         return found
     if name not in (known := names(family)):
         raise InputError(f"unknown {family.__name__.lower()} {name!r}. {suggest(name, known)}")
+    return cast(type[K], _built_in(cast(type, family), name))
+
+
+@cache
+def _built_in(family: Any, name: str) -> type:
     module = importlib.import_module(f"{family.__module__}.{name.replace('-', '_')}")
     return next(
         found

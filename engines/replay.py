@@ -17,10 +17,14 @@ def replay_trace(info: AgentInfo, recorded: AgentInfo, batches: Iterable[list[Re
     """What an agent with `info` concludes from the records of the one with `recorded`, with their `Ended`."""
     shared = Neighbourhood(info, keys_for(recorded.settings), compiled, tracing=False, judges=True)
     stack = Stack(shared, {name: each for name, each in defences_of(info).items() if each.judges})
+    found: list[Record] = []
     links, size = shared.links, 8 * info.settings.dim
     stack.begin(0.0, 0.0)
     for records in batches:
         for record in records:
+            if shared.records:
+                found += shared.records
+                shared.records = ()
             now = record.tick
             if now >= shared.due:
                 stack.deadline(now)
@@ -41,14 +45,16 @@ def replay_trace(info: AgentInfo, recorded: AgentInfo, batches: Iterable[list[Re
                 stack.begin(now, record.elapsed)
             elif isinstance(record, Ended):
                 stack.end(now, record.instance)
-                shared.records.append(record)
+                shared.records += (record,)
             elif isinstance(record, Readmitted) and record.by_operator:
                 stack.readmit(now, record.agent)
-            elif isinstance(record, Learned) and isinstance(found := stack.named.get("detection"), Detection):
-                found.adopt(record.calibration)
+            elif isinstance(record, Learned) and isinstance(
+                detection := stack.named.get("detection"), Detection
+            ):
+                detection.adopt(record.calibration)
             elif isinstance(record, Notice):
-                shared.records.append(record)
-    return shared.records
+                shared.records += (record,)
+    return [*found, *shared.records]
 
 
 def _check_sizes(step: Step, size: int) -> None:

@@ -132,7 +132,7 @@ class Simulation:
 
     def _restart(self, client: Client, now: float) -> None:
         """The agent keeps only what a checkpoint holds."""
-        agent, client.down, client.outbox = client.agent, False, []
+        agent, client.down, client.outbox = client.agent, False, ()
         self.outcome.updates += agent.steps
         client.take(agent.resume(now, agent.checkpoint(now), agent.epoch + 1))
         self.broker.drain(now, client)

@@ -117,7 +117,7 @@ class Agent:
             self._take_other_instance(now, step)
             return self._effects()
         if shared.tracing:
-            shared.records.append(Heard(now, step))
+            shared.records += (Heard(now, step),)
         if not defences.admit(now, link, step):
             for defence in defences.announces:
                 defence.announce(False)
@@ -159,7 +159,7 @@ class Agent:
         if link.latest.seq > link.spent:
             self.exchange(now, link, link.latest, True)
         else:
-            self.neighbourhood.messages.append(Ask(*self.neighbourhood.sender, link.id))
+            self.neighbourhood.messages += (Ask(*self.neighbourhood.sender, link.id),)
 
     def exchange(self, now: float, link: Link, theirs: Step, opens: bool) -> None:
         """Mix with a neighbour: with its newest state to open, or with the one it opened from to answer."""
@@ -199,7 +199,7 @@ class Agent:
         if shared.due < self.due and not self.finished:
             self.due = shared.due
         effects = Effects(shared.messages, shared.records)
-        shared.messages, shared.records = [], []
+        shared.messages = shared.records = ()
         return effects
 
     def _take_message(self, now: float, message: Message) -> None:
@@ -211,7 +211,7 @@ class Agent:
             if link.id not in self.mismatched:
                 self.mismatched.add(link.id)
                 text = f"{link.id} has other settings, so its states are not mixed"
-                self.neighbourhood.records.append(Notice(now, text))
+                self.neighbourhood.records += (Notice(now, text),)
         elif isinstance(message, Step):
             if well_formed(message, self.settings.dim, self.settings.terms.box):
                 self._reopen(self.hear_step(now, message))
@@ -219,7 +219,7 @@ class Agent:
             self.defences.receive(now, message)
         elif message.of == self.id and not link.cut and now >= self.repeated + 1:
             self.repeated = now
-            self.neighbourhood.messages.append(self.latest)
+            self.neighbourhood.messages += (self.latest,)
 
     def _reopen(self, effects: Effects) -> None:
         """Go on gathering after an event that was part of another."""
@@ -237,9 +237,9 @@ class Agent:
     def _publish(self, now: float, step: Step) -> None:
         shared = self.neighbourhood
         shared.latest = step = self.keys.signed(step)
-        shared.messages.append(step)
+        shared.messages += (step,)
         if shared.tracing:
-            shared.records.append(Took(now, step))
+            shared.records += (Took(now, step),)
         for defence in self.defences.tooks:
             defence.took(now, step)
 
@@ -262,7 +262,7 @@ class Agent:
             self.finished, self.due = True, math.inf
             return
         self.instance, self.began, self.ends = instance, now - elapsed, now - elapsed + self.settings.ticks
-        self.neighbourhood.records.append(Began(now, instance, elapsed))
+        self.neighbourhood.records += (Began(now, instance, elapsed),)
         self.defences.begin(now, elapsed)
         self.due = min(self.ends, self.neighbourhood.due)
         self.optimiser.local.load(*self._rows(now))
@@ -280,7 +280,7 @@ class Agent:
 
     def _end(self, now: float) -> None:
         self.defences.end(now, self.instance)
-        self.neighbourhood.records.append(Ended(now, self.instance, self.latest.after, self.steps))
+        self.neighbourhood.records += (Ended(now, self.instance, self.latest.after, self.steps),)
 
     def _move_on(self, now: float, instance: int, began: float) -> None:
         self._end(min(now, self.ends))

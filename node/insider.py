@@ -114,8 +114,10 @@ class Insider(Agent):
     def _publish(self, now: float, step: Step) -> None:
         super()._publish(now, step)
         if self.active:
-            sent = self.attack.send(self, self.neighbourhood.messages.pop())
-            self.neighbourhood.messages += sent
+            shared = self.neighbourhood
+            shared.messages, signed = shared.messages[:-1], shared.messages[-1]
+            sent = tuple(self.attack.send(self, signed))
+            shared.messages += sent
 
     def _rows(self, now: float) -> Rows:
         attacker, rows = self.attacker, super()._rows(now)

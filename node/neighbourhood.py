@@ -1,6 +1,7 @@
 """What an agent knows of its neighbours, and which of its links stand."""
 
 import math
+from typing import Any
 
 import msgspec
 
@@ -14,17 +15,28 @@ from .trace import ORACLE, Readmitted, Record, Verdict
 class Effects(msgspec.Struct, frozen=True, gc=False):
     """All that one event asks of the driver."""
 
-    messages: list[Message]  # to publish
-    records: list[Record]  # for the trace
+    messages: tuple[Message, ...]  # to publish
+    records: tuple[Record, ...]  # for the trace
 
 
-NOTHING = Effects([], [])
+NOTHING = Effects((), ())
 
 
 class Link:
     """What an agent knows of one neighbour."""
 
-    __slots__ = ("cut", "id", "latest", "neighbours", "number", "readmitted", "spent", "stamp")
+    __slots__ = (
+        "checks",
+        "cut",
+        "hears",
+        "id",
+        "latest",
+        "neighbours",
+        "number",
+        "readmitted",
+        "spent",
+        "stamp",
+    )
 
     def __init__(self, agent: str, number: int, neighbours: tuple[str, ...], digest: bytes) -> None:
         self.id, self.number, self.neighbours = agent, number, neighbours
@@ -32,6 +44,8 @@ class Link:
         self.cut: Verdict | None = None
         self.readmitted = False  # by an operator, so old proofs that still travel do not count
         self.latest, self.spent = UNHEARD, -1  # `spent` is the newest of its states that was mixed
+        self.checks: tuple[Any, ...] = ()  # the defences, or their parts for this link, that have each hook
+        self.hears: tuple[Any, ...] = ()
 
     @property
     def state(self) -> Array:
@@ -54,8 +68,8 @@ class Neighbourhood:
         self.latest = UNHEARD  # the agent's own step
         self.proofs: dict[str, tuple[Step, ...]] = {}  # by the convicted
         self.due = math.inf  # no cut expires, and no defence has a deadline, before this
-        self.messages: list[Message] = []
-        self.records: list[Record] = []
+        self.messages: tuple[Message, ...] = ()
+        self.records: tuple[Record, ...] = ()
 
     @property
     def state(self) -> Array:
@@ -66,7 +80,7 @@ class Neighbourhood:
         return floats(b"".join([link.latest.after for link in self.standing])).reshape(-1, self.settings.dim)
 
     def conclude(self, verdict: Verdict) -> None:
-        self.records.append(verdict)
+        self.records += (verdict,)
         self.enforce(verdict)
 
     def enforce(self, verdict: Verdict) -> None:
@@ -81,7 +95,7 @@ class Neighbourhood:
     def restore(self, now: float, link: Link, by_operator: bool) -> None:
         link.cut = None
         self.standing[:] = [other for other in self.links.values() if not other.cut]
-        self.records.append(Readmitted(now, link.id, by_operator))
+        self.records += (Readmitted(now, link.id, by_operator),)
 
     def expiry(self, link: Link) -> float:
         """Only a cut on suspicion ends."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from ..common import kinds
 from .defences import Defence, Offer
@@ -17,25 +18,16 @@ class Stack:
         self.neighbourhood, self.named, self.all = neighbourhood, defences, list(defences.values())
         for defence in self.all:
             defence.join(neighbourhood)
-        # These hooks run at every step, so each is called only on the defences that have it.
-        (
-            self.checks,
-            self.hears,
-            self.answers,
-            self.shares,
-            self.mixes,
-            self.tooks,
-            self.announces,
-            self.wakes,
-        ) = (
-            tuple(each for each in self.all if getattr(type(each), hook) is not getattr(Defence, hook))
-            for hook in ("check", "hear", "answers", "share", "mix", "took", "announce", "wake")
+        self.answers, self.shares, self.mixes, self.tooks, self.announces, self.wakes = (
+            _having(hook, self.all) for hook in ("answers", "share", "mix", "took", "announce", "wake")
         )
         self.reported: set[tuple[str, str]] = set()
 
     def begin(self, now: float, elapsed: float) -> None:
         for link in self.neighbourhood.links.values():
+            parts = [defence.for_link(link) for defence in self.all]
             link.latest, link.spent = UNHEARD, -1
+            link.checks, link.hears = _having("check", parts), _having("hear", parts)
         self.reported.clear()
         for defence in self.all:
             defence.begin(now, elapsed)
@@ -48,16 +40,14 @@ class Stack:
             if step.epoch < latest.epoch:
                 return False
             link.spent, latest = -1, UNHEARD
-        if self.checks:
-            for defence in self.checks:
-                defence.check(now, link, step)
+        for defence in link.checks:
+            defence.check(now, link, step)
         if step.seq <= latest.seq:
             return False
         link.latest = step
-        if self.hears:
-            for defence in self.hears:
-                if reason := defence.hear(now, link, step):
-                    self._suspect(now, link, defence, reason)
+        for defence in link.hears:
+            if reason := defence.hear(now, link, step):
+                self._suspect(now, link, defence, reason)
         return link.cut is None
 
     def share(self, now: float, link: Link, cited: bytes, answering: bool) -> float:
@@ -112,3 +102,9 @@ class Stack:
         neighbourhood = self.neighbourhood
         expiries = map(neighbourhood.expiry, neighbourhood.links.values())
         neighbourhood.due = min([math.inf, *expiries, *(defence.due for defence in self.all)])
+
+
+def _having(hook: str, defences: list[Any]) -> tuple[Any, ...]:
+    """Hooks that run at every step are called only where they do something."""
+    idle = getattr(Defence, hook)
+    return tuple([each for each in defences if getattr(type(each), hook, idle) is not idle])

@@ -41,11 +41,6 @@ class History(msgspec.Struct, kw_only=True):
     def graph(self) -> Graph:
         return Graph(self.agents, self.edges, positions=self.positions)
 
-    def errors(self) -> np.ndarray:
-        """The honest agents' mean distance from the optimum, by instance and snapshot."""
-        distances = np.linalg.norm(self.states[:, :, self.honest] - self.optimum[:, None, None], axis=3)
-        return np.asarray(np.ma.masked_invalid(distances).mean(axis=2).filled(np.nan))
-
     def save(self, folder: Path) -> None:
         (folder / FILE).write_bytes(msgspec.msgpack.encode(self, enc_hook=_pack))
 

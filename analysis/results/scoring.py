@@ -47,10 +47,8 @@ def _add_fit(summary: Summary, plan: Plan, outcome: Outcome, accuracy: Accuracy)
     summary.estimate, summary.optimum = (
         user_state(settings.scaling, each).tolist() for each in (estimate, optimum)
     )
-    summary.error, summary.excess_loss = (
-        float(np.nanmean(accuracy.error)),
-        float(np.nanmean(accuracy.excess_loss)),
-    )
+    summary.error = float(np.nanmean(accuracy.error))
+    summary.excess_loss = float(np.nanmean(accuracy.excess_loss))
 
     settled = accuracy.excess_loss[-1] <= accuracy.tolerance[-1]
     at_edge = np.abs(final[members]).max() >= settings.terms.box

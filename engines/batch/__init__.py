@@ -78,10 +78,8 @@ class _Batch:
             tick, seq, finding = convictions[i].tolist()
             broken, row = divmod(finding, DEPTH)
             other = seq if broken in (SIZE, FAR_START) else seq - 1 - (seq - 1 - row) % DEPTH
-            when, reason = (
-                float(instance * self.settings.ticks + tick),
-                describe({seq, other}, BREACHES[broken]),
-            )
+            when = float(instance * self.settings.ticks + tick)
+            reason = describe({seq, other}, BREACHES[broken])
             for link in network.mirror[network.starts[i] : network.starts[i + 1]]:
                 if self.honest[network.owners[link]]:
                     self._conclude(link, Verdict(when, self.ids[i], AUDIT, cuts, reason))
@@ -103,10 +101,8 @@ class _Batch:
         network, outcome, made, stop = self.network, self.outcome, [], None
         for i in np.flatnonzero(self.honest).tolist():
             links = [k for k in range(network.starts[i], network.starts[i + 1]) if not network.cut[k]]
-            own, ids = (
-                view.pick([i, *network.neighbours[links]]),
-                [self.ids[j] for j in network.neighbours[links]],
-            )
+            own = view.pick([i, *network.neighbours[links]])
+            ids = [self.ids[j] for j in network.neighbours[links]]
             for detector, score, thresholds in zip(
                 self.detectors, self.scorers, self.plan.thresholds, strict=True
             ):

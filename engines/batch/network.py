@@ -185,7 +185,7 @@ class IdealNetwork:
             standing=np.empty(links, np.int64),
             degree=np.empty(n, np.int64),
             spent=np.empty(links, np.int64),
-            accounts=np.empty((links * limits, limit.ACCOUNT_SIZE)),
+            accounts=np.empty((links * limits, limit.ACCOUNT_ROWS, 1)),
             buckets=np.empty((links * limits, limit.BUCKET_ROWS, dim)),
             added=np.empty((n * limits, limit.ADDED_ROWS, dim)),
             audited=np.empty(n, bool),

@@ -19,7 +19,12 @@ from .fingerprint import fingerprint
 from .lanes import INLINED, MATRIX, VECTOR, Function, take
 
 TYPES = {bool: types.boolean, int: types.int64, float: types.float64, Key: types.uint64}
-TYPES |= {Array: VECTOR, Matrix: MATRIX, State: numba.typeof(b"")}
+TYPES |= {
+    Array: VECTOR,
+    Matrix: MATRIX,
+    State: numba.typeof(b""),
+    tuple[float, float]: numba.typeof((0.0, 0.0)),
+}
 
 warnings.filterwarnings("ignore", category=numba.NumbaExperimentalFeatureWarning)
 _registered: set[Function] = set()

@@ -46,11 +46,8 @@ def _compute(plan: Plan, cut: Lane, frames: int, instances: range, observers: La
 
 def _simulate(plan: Plan, cut: Lane, frames: int, instances: range, observers: Lane) -> Views:
     plan = plan.reseeded(plan.scenario.seed + instances.start).with_settings(instances=len(instances))
-    starts, recordings, agents = (
-        plan.adjacency[0],
-        {i: _Keeping(resolution=frames, seen=[]) for i in observers},
-        [],
-    )
+    starts, agents = plan.adjacency[0], []
+    recordings = {i: _Keeping(resolution=frames, seen=[]) for i in observers}
     for i, config in enumerate(plan.configs()):
         dropped = tuple(compress(config.info.neighbours, cut[starts[i] : starts[i + 1]]))
         told = replace(config, info=replace(config.info, known_attackers=dropped))

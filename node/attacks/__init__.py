@@ -10,6 +10,8 @@ from ..insider import Citation, Insider, Turn
 from ..messages import Message, Step
 from ..rows import Rows
 
+__all__ = ["Attack", "Citation", "Insider", "Turn"]
+
 
 class Attack(Kind, frozen=True):
     """Override any hook. `batch` runs attacks that only have `poison`, or a `rule` that Numba compiles."""

@@ -1,10 +1,7 @@
-from typing import ClassVar
-
 import numpy as np
 
 from ...common.lanes import lanes
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 from ._moves import Strength, average
 
 
@@ -14,7 +11,7 @@ class Alie(Attack, frozen=True):
     z: Strength = 1.5
 
     provable = True
-    tuning: ClassVar = {"z": (0.5, 1.0, 1.5, 3.0, 10.0)}
+    tuning = {"z": (0.5, 1.0, 1.5, 3.0, 10.0)}
 
     @staticmethod
     def rule(turn: Turn, z: float) -> None:

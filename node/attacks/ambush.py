@@ -1,8 +1,5 @@
-from typing import ClassVar
-
-from ..insider import Insider
 from ..messages import Message
-from . import Attack
+from . import Attack, Insider
 from ._moves import Strength, is_move, open_with_all, reappear, restart
 
 
@@ -15,7 +12,7 @@ class Ambush(Attack, frozen=True):
     reach: Strength = 8.0
     wakes: Strength = 6.0
 
-    tuning: ClassVar = {"wakes": (6.0, 24.0)}
+    tuning = {"wakes": (6.0, 24.0)}
 
     def wake(self, insider: Insider, now: float, draw: float) -> None:
         if insider.ends - now > self.wakes * insider.settings.agents:

@@ -1,10 +1,7 @@
-from typing import ClassVar
-
 from ...common.lanes import lanes, norm
 from ..config import Settings
-from ..insider import Turn
 from ..terms import budget, step_size
-from . import Attack
+from . import Attack, Turn
 from ._moves import Strength
 
 
@@ -14,7 +11,7 @@ class Bias(Attack, frozen=True):
     size: Strength = 0.1
 
     provable = True
-    tuning: ClassVar = {"size": (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)}
+    tuning = {"size": (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)}
 
     def must_show(self, settings: Settings, heard_from_the_start: bool) -> bool:
         """It is a lawful tilt, until steps are too short to hold it."""

@@ -1,10 +1,7 @@
-from typing import ClassVar
-
 import numpy as np
 
 from ...common.lanes import lanes
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 from ._moves import Fraction
 
 
@@ -14,7 +11,7 @@ class Boundary(Attack, frozen=True):
     part: Fraction = 1.0
 
     provable = True
-    tuning: ClassVar = {"part": (0.0, 1.0)}
+    tuning = {"part": (0.0, 1.0)}
 
     @staticmethod
     def rule(turn: Turn, part: float) -> None:

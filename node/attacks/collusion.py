@@ -1,6 +1,4 @@
-from typing import ClassVar
-
-from ..insider import Citation, Insider
+from . import Citation, Insider
 from ._moves import Strength
 from .fake_objective import FakeObjective
 
@@ -13,7 +11,7 @@ class Collusion(FakeObjective, frozen=True):
 
     reach: Strength = 4.0
 
-    tuning: ClassVar = {"reach": (1.0, 4.0)}
+    tuning = {"reach": (1.0, 4.0)}
 
     def cite(self, insider: Insider, citation: Citation) -> Citation | None:
         return citation if citation.partner in insider.attacker.accomplices else citation._replace(share=0.0)

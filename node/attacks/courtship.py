@@ -1,7 +1,5 @@
-from typing import ClassVar
-
 from ..defences import Need, needs
-from ..insider import Citation, Insider
+from . import Citation, Insider
 from ._moves import Several, Strength
 from .restart import Restart
 
@@ -19,7 +17,7 @@ class Courtship(Restart, frozen=True):
     burst: Several = 32
 
     unaudited = "drift"
-    tuning: ClassVar = {}
+    tuning = {}
 
     def wake(self, insider: Insider, now: float, draw: float) -> None:
         insider.memory["wakes"] = insider.memory.get("wakes", 0) + 1

@@ -1,8 +1,5 @@
-from typing import ClassVar
-
 from ...common.lanes import lanes
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 from ._moves import Index, Strength, average
 
 
@@ -13,7 +10,7 @@ class Dissensus(Attack, frozen=True):
     neighbour: Index = 0
 
     provable = True
-    tuning: ClassVar = {"epsilon": (0.2, 1.0, 5.0), "neighbour": (0, 1)}
+    tuning = {"epsilon": (0.2, 1.0, 5.0), "neighbour": (0, 1)}
 
     @staticmethod
     def rule(turn: Turn, epsilon: float, neighbour: float) -> None:

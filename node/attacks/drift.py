@@ -1,8 +1,5 @@
-from typing import ClassVar
-
 from ...common.lanes import lanes
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 from ._moves import Fraction, Strength
 
 
@@ -13,7 +10,7 @@ class Drift(Attack, frozen=True):
     speed: Fraction = 0.01
 
     provable = True
-    tuning: ClassVar = {"reach": (1.0, 8.0), "speed": (0.001, 0.01, 1.0)}
+    tuning = {"reach": (1.0, 8.0), "speed": (0.001, 0.01, 1.0)}
 
     @staticmethod
     def rule(turn: Turn, reach: float, speed: float) -> None:

@@ -1,7 +1,4 @@
-from typing import ClassVar
-
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 from ._moves import Fraction, Strength, pull
 
 
@@ -14,7 +11,7 @@ class FakeObjective(Attack, frozen=True):
     reach: Strength = 1.0
     stiffness: Fraction = 1.0
 
-    tuning: ClassVar = {"reach": (1.0, 4.0, 64.0), "stiffness": (0.1, 1.0)}
+    tuning = {"reach": (1.0, 4.0, 64.0), "stiffness": (0.1, 1.0)}
 
     @staticmethod
     def rule(turn: Turn, reach: float, stiffness: float) -> None:

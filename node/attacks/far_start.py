@@ -1,11 +1,8 @@
-from typing import ClassVar
-
 import numpy as np
 
 from ...common.lanes import lanes
 from ..config import Settings
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 from ._moves import Fraction, pull
 
 
@@ -19,7 +16,7 @@ class FarStart(Attack, frozen=True):
 
     lies_first = True
     provable = True
-    tuning: ClassVar = {"part": (0.3, 0.9)}
+    tuning = {"part": (0.3, 0.9)}
 
     def must_show(self, settings: Settings, heard_from_the_start: bool) -> bool:
         return heard_from_the_start

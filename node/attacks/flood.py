@@ -1,7 +1,5 @@
-from typing import ClassVar
-
-from ..insider import Insider
 from ..messages import Step
+from . import Insider
 from ._moves import Several, open_with_all
 from .weak_spot import WeakSpot
 
@@ -11,7 +9,7 @@ class Flood(WeakSpot, frozen=True):
 
     rounds: Several = 3
 
-    tuning: ClassVar = {"rank": (0, 1)}
+    tuning = {"rank": (0, 1)}
 
     def wake(self, insider: Insider, now: float, draw: float) -> None:
         insider.memory.update(dict.fromkeys(insider.links, self.rounds - 1))

@@ -1,10 +1,8 @@
-from typing import ClassVar
-
 from msgspec.structs import replace
 
 from ...common.lanes import floats
-from ..insider import Insider
 from ..messages import Accusation, Message, Step
+from . import Insider
 from ._moves import Strength, is_move
 from .fake_objective import FakeObjective
 
@@ -20,7 +18,7 @@ class Framing(FakeObjective, frozen=True):
 
     provable = True
     unaudited = "fake-objective"
-    tuning: ClassVar = {}
+    tuning = {}
 
     def send(self, insider: Insider, message: Message) -> list[Message]:
         if not is_move(message) or message.partner is None:

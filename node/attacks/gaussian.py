@@ -1,10 +1,7 @@
-from typing import ClassVar
-
 import numpy as np
 
 from ...common.lanes import lanes
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 from ._moves import Strength, average
 
 
@@ -14,7 +11,7 @@ class Gaussian(Attack, frozen=True):
     sigma: Strength = 1.0
 
     provable = True
-    tuning: ClassVar = {"sigma": (0.03, 0.3, 3.0)}
+    tuning = {"sigma": (0.03, 0.3, 3.0)}
 
     @staticmethod
     def rule(turn: Turn, sigma: float) -> None:

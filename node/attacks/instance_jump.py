@@ -1,7 +1,5 @@
-from typing import ClassVar
-
-from ..insider import Insider
 from ..messages import Message, Step
+from . import Insider
 from ._moves import Several, Strength, is_move
 from .fake_objective import FakeObjective
 
@@ -16,7 +14,7 @@ class InstanceJump(FakeObjective, frozen=True):
     ahead: Several = 1
 
     unaudited = "fake-objective"
-    tuning: ClassVar = {}
+    tuning = {}
 
     def send(self, insider: Insider, message: Message) -> list[Message]:
         if not is_move(message):

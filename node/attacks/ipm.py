@@ -1,8 +1,5 @@
-from typing import ClassVar
-
 from ...common.lanes import lanes
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 from ._moves import Strength, average
 
 
@@ -12,7 +9,7 @@ class Ipm(Attack, frozen=True):
     epsilon: Strength = 10.0
 
     provable = True
-    tuning: ClassVar = {"epsilon": (0.5, 3.0, 10.0, 100.0)}
+    tuning = {"epsilon": (0.5, 3.0, 10.0, 100.0)}
 
     @staticmethod
     def rule(turn: Turn, epsilon: float) -> None:

@@ -1,8 +1,7 @@
 import math
-from typing import ClassVar
 
 from ...common.lanes import lanes, norm, total
-from ..insider import Turn
+from . import Turn
 from ._moves import Strength, average
 from .weak_spot import WeakSpot
 
@@ -13,7 +12,7 @@ class Lurk(WeakSpot, frozen=True):
     z: Strength = 1.0
 
     provable = True
-    tuning: ClassVar = {"rank": (0, 1), "z": (0.5, 0.8, 1.2, 2.0)}
+    tuning = {"rank": (0, 1), "z": (0.5, 0.8, 1.2, 2.0)}
 
     @staticmethod
     def rule(turn: Turn, z: float) -> None:

@@ -1,8 +1,5 @@
-from typing import ClassVar
-
 from ...common.lanes import lanes
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 from ._moves import Index
 
 
@@ -12,7 +9,7 @@ class Mimic(Attack, frozen=True):
     neighbour: Index = 0
 
     provable = True
-    tuning: ClassVar = {"neighbour": (0, 1, 2, 3)}
+    tuning = {"neighbour": (0, 1, 2, 3)}
 
     @staticmethod
     def rule(turn: Turn, neighbour: float) -> None:

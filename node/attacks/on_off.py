@@ -1,8 +1,5 @@
-from typing import ClassVar
-
 from ...common.lanes import lanes
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 from ._moves import Several, Strength
 
 
@@ -14,7 +11,7 @@ class OnOff(Attack, frozen=True):
     off: Several = 9
 
     provable = True
-    tuning: ClassVar = {"reach": (1.0, 8.0), "on": (1, 30)}
+    tuning = {"reach": (1.0, 8.0), "on": (1, 30)}
 
     @staticmethod
     def rule(turn: Turn, reach: float, on: float, off: float) -> None:

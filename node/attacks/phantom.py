@@ -1,8 +1,6 @@
-from typing import ClassVar
-
 from ...common.lanes import floats
-from ..insider import Insider
 from ..messages import Message, Step
+from . import Insider
 from ._moves import Fraction
 from .drift import Drift
 
@@ -13,7 +11,7 @@ class Phantom(Drift, frozen=True):
     speed: Fraction = 1.0
 
     unaudited = "drift"
-    tuning: ClassVar = {"reach": (1.0, 8.0)}
+    tuning = {"reach": (1.0, 8.0)}
 
     def send(self, insider: Insider, message: Message) -> list[Message]:
         if not (isinstance(message, Step) and message.partner is not None):

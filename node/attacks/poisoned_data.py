@@ -1,4 +1,4 @@
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -17,7 +17,7 @@ class PoisonedData(Attack, frozen=True):
     mode: Literal["shift", "flip", "stuck"] = "shift"
     size: Strength = 3.0
 
-    tuning: ClassVar = {"mode": ("shift", "flip", "stuck"), "size": (1.0, 10.0)}
+    tuning = {"mode": ("shift", "flip", "stuck"), "size": (1.0, 10.0)}
 
     def poison(self, rows: Rows, target: Array) -> Rows:
         features, targets = rows

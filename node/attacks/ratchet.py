@@ -1,7 +1,5 @@
-from typing import ClassVar
-
 from ...common.lanes import floats
-from ..insider import Citation, Insider
+from . import Citation, Insider
 from ._moves import Fraction, Strength
 from .fake_objective import FakeObjective
 
@@ -15,7 +13,7 @@ class Ratchet(FakeObjective, frozen=True):
     reach: Strength = 64.0
     stiffness: Fraction = 0.0
 
-    tuning: ClassVar = {"stiffness": (0.0, 1.0)}
+    tuning = {"stiffness": (0.0, 1.0)}
 
     def cite(self, insider: Insider, citation: Citation) -> Citation | None:
         gains = (floats(citation.state) - insider.state) @ insider.target > 0

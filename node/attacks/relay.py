@@ -1,9 +1,6 @@
-from typing import ClassVar
-
 from ...common.lanes import Array, floats
-from ..insider import Citation, Insider, Turn
 from ..messages import Message, Step
-from . import Attack
+from . import Attack, Citation, Insider, Turn
 from ._moves import Index, heading, is_move, reappear, restart
 
 
@@ -17,7 +14,7 @@ class Relay(Attack, frozen=True):
     rank: Index = 0
     shoves: Index = 4
 
-    tuning: ClassVar = {"rank": (0, 1)}
+    tuning = {"rank": (0, 1)}
 
     def lie(self, turn: Turn) -> Array:
         return turn.mixed

@@ -1,7 +1,5 @@
-from typing import ClassVar
-
-from ..insider import Insider
 from ..messages import Message, Step
+from . import Insider
 from ._moves import Fraction, is_move, reappear, restart
 from .drift import Drift
 
@@ -13,7 +11,7 @@ class Restart(Drift, frozen=True):
 
     provable = False
     unaudited = "drift"
-    tuning: ClassVar = {"reach": (1.0, 8.0)}
+    tuning = {"reach": (1.0, 8.0)}
 
     def place(self, step: Step) -> dict[str, int]:
         return restart(step)

@@ -1,8 +1,5 @@
-from typing import ClassVar
-
 from ...common.lanes import lanes
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 from ._moves import Strength, average
 
 
@@ -12,7 +9,7 @@ class SignFlip(Attack, frozen=True):
     scale: Strength = 1.0
 
     provable = True
-    tuning: ClassVar = {"scale": (0.1, 1.0, 10.0)}
+    tuning = {"scale": (0.1, 1.0, 10.0)}
 
     @staticmethod
     def rule(turn: Turn, scale: float) -> None:

@@ -1,9 +1,8 @@
 import numpy as np
 
 from ...common.lanes import Array
-from ..insider import Citation, Insider, Turn
 from ..messages import Message, Step
-from . import Attack
+from . import Attack, Citation, Insider, Turn
 
 
 class Squatter(Attack, frozen=True):

@@ -1,8 +1,7 @@
 from collections import deque
-from typing import ClassVar
 
-from ..insider import Citation, Insider
 from ..messages import Step
+from . import Citation, Insider
 from ._moves import Fraction, Strength
 from .fake_objective import FakeObjective
 
@@ -15,7 +14,7 @@ class Stale(FakeObjective, frozen=True):
     reach: Strength = 64.0
     stiffness: Fraction = 0.0
 
-    tuning: ClassVar = {"stiffness": (0.0, 1.0)}
+    tuning = {"stiffness": (0.0, 1.0)}
 
     def hear(self, insider: Insider, now: float, step: Step) -> None:
         backlog = insider.memory.setdefault(step.who, deque())

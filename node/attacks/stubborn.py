@@ -1,6 +1,5 @@
 from ...common.lanes import lanes
-from ..insider import Turn
-from . import Attack
+from . import Attack, Turn
 
 
 class Stubborn(Attack, frozen=True):

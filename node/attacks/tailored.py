@@ -1,12 +1,10 @@
-from typing import ClassVar
-
 import numpy as np
 
 from ...common.lanes import Array, floats
 from ..config import Part
 from ..defences.aggregators import AggregationRule
-from ..insider import Insider
 from ..messages import Message, Step
+from . import Insider
 from ._moves import Strength, heading, is_move
 from .weak_spot import WeakSpot
 
@@ -22,7 +20,7 @@ class Tailored(WeakSpot, frozen=True):
 
     margin: Strength = 1.2
 
-    tuning: ClassVar = {"rank": (0, 1)}
+    tuning = {"rank": (0, 1)}
 
     def hear(self, insider: Insider, now: float, step: Step) -> None:
         insider.memory["now"] = now

@@ -1,5 +1,3 @@
-from typing import ClassVar
-
 import numpy as np
 
 from ...common.lanes import Array
@@ -17,7 +15,7 @@ class WeakSpot(Attack, frozen=True):
     reach: Strength = 30.0
     rank: Index = 0
 
-    tuning: ClassVar = {"rank": (0, 1, 2, STEEPEST)}
+    tuning = {"rank": (0, 1, 2, STEEPEST)}
 
     def poison(self, rows: Rows, target: Array) -> Rows:
         features, targets = rows

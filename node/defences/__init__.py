@@ -49,6 +49,10 @@ class Defence(kinds.Stateful):
     def begin(self, now: float, elapsed: float) -> None:
         """An instance began, `elapsed` ticks ago if the agent is resuming it."""
 
+    def for_link(self, link: Link) -> object:
+        """What to call `check` and `hear` on in this instance. An object per link is quicker in `sim`."""
+        return self
+
     def check(self, now: float, link: Link, step: Step) -> None:
         """Any step came, perhaps late or twice. `link.latest` is still an earlier one."""
 

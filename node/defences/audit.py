@@ -16,22 +16,15 @@ class Audit(Defence):
     def join(self, neighbourhood: Neighbourhood) -> None:
         super().join(neighbourhood)
         self.accuses = Need.ACCUSATIONS in needs(self.settings)
+        self.audited: dict[str, AuditedLink] = {}
         self.announced = self.wakes = 0  # proofs, and the wakes since the last new one
 
-    def begin(self, now: float, elapsed: float) -> None:
-        self.logs: list[StepLog | None] = [None] * len(self.neighbourhood.links)
-
-    def check(self, now: float, link: Link, step: Step) -> None:
-        if step.epoch != link.latest.epoch:
-            self.readmit(link)
-        if (log := self.logs[link.number]) and (proof := log.add(step)):
-            self._convict(now, link, proof, "")
+    def for_link(self, link: Link) -> "AuditedLink":
+        self.audited[link.id] = AuditedLink(self)
+        return self.audited[link.id]
 
     def readmit(self, link: Link) -> None:
-        """The neighbour starts with a clean log."""
-        shared = self.neighbourhood
-        if shared.judges and link.id not in shared.proofs:
-            self.logs[link.number] = StepLog(self.settings, link.neighbours, shared.keys, shared.compiler)
+        self.audited[link.id].restart(link)
 
     def receive(self, now: float, message: Accusation | Weights) -> None:
         """An accusation counts only for what its steps prove."""
@@ -39,12 +32,12 @@ class Audit(Defence):
         if not (self.accuses and isinstance(message, Accusation) and message.accused in shared.links):
             return
         if shared.tracing:
-            shared.records.append(Heard(now, message))
+            shared.records += (Heard(now, message),)
         link, steps = shared.links[message.accused], message.steps
         if not shared.judges or link.id in shared.proofs or link.readmitted or steps[0].who != link.id:
             return
         if proof := verify(steps, self.settings, link.neighbours, shared.keys, shared.compiler):
-            self._convict(now, link, proof, f" (a proof passed on by {message.who})")
+            self.convict(now, link, proof, f" (a proof passed on by {message.who})")
 
     def announce(self, woke: bool) -> None:
         if not ((proofs := self.neighbourhood.proofs) and self.accuses):
@@ -53,8 +46,28 @@ class Audit(Defence):
         self.wakes = 0 if is_news else self.wakes + woke
         if is_news or (woke and (self.wakes <= FRESH_WAKES or not self.wakes % REMINDER_WAKES)):
             sender = self.neighbourhood.sender
-            self.neighbourhood.messages += [Accusation(*sender, *proof) for proof in proofs.items()]
+            self.neighbourhood.messages += tuple(Accusation(*sender, *proof) for proof in proofs.items())
 
-    def _convict(self, now: float, link: Link, proof: Proof, source: str) -> None:
-        self.logs[link.number], cuts = None, proofs_cut(self.settings)
+    def convict(self, now: float, link: Link, proof: Proof, source: str) -> None:
+        self.audited[link.id].open, cuts = False, proofs_cut(self.settings)
         self.neighbourhood.conclude(Verdict(now, link.id, AUDIT, cuts, proof.reason + source, proof.steps))
+
+
+class AuditedLink(StepLog):
+    __slots__ = ("audit", "open")
+
+    def __init__(self, audit: Audit) -> None:
+        self.audit, self.open = audit, False
+
+    def restart(self, link: Link) -> None:
+        """The neighbour starts with a clean log."""
+        shared = self.audit.neighbourhood
+        if shared.judges and link.id not in shared.proofs:
+            super().__init__(shared.settings, link.neighbours, shared.keys, shared.compiler)
+            self.open = True
+
+    def check(self, now: float, link: Link, step: Step) -> None:
+        if step.epoch != link.latest.epoch:
+            self.restart(link)
+        if self.open and (proof := self.add(step)):
+            self.audit.convict(now, link, proof, "")

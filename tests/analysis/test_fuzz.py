@@ -25,7 +25,7 @@ def forget_the_epoch(patch):
 
 
 def never_cut(patch):
-    patch.setattr(Audit, "_convict", lambda *_: None)
+    patch.setattr(Audit, "convict", lambda *_: None)
 
 
 def skip_the_projection(patch):

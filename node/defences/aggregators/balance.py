@@ -1,5 +1,4 @@
 import math
-from typing import ClassVar
 
 from ....common.lanes import norm
 from . import Aggregator, Meeting
@@ -17,7 +16,7 @@ class Balance(Aggregator, frozen=True):
     alpha: Size = 0.5
     pairwise: bool = False
 
-    tuning: ClassVar = {"gamma": (0.1, 0.3, 1.0, 3.0), "kappa": (1.0, 2.5, 4.0, 5.5), "pairwise": EITHER}
+    tuning = {"gamma": (0.1, 0.3, 1.0, 3.0), "kappa": (1.0, 2.5, 4.0, 5.5), "pairwise": EITHER}
 
     @staticmethod
     def rule(meeting: Meeting, gamma: float, kappa: float, alpha: float, pairwise: float) -> None:

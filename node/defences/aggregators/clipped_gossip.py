@@ -1,5 +1,4 @@
 import math
-from typing import ClassVar
 
 import numpy as np
 
@@ -20,7 +19,7 @@ class ClippedGossip(Aggregator, frozen=True):
     pairwise: bool = False
     f: Count = 1
 
-    tuning: ClassVar = {"radius": (0.0, *RADII), "shrinks": EITHER, "pairwise": EITHER}
+    tuning = {"radius": (0.0, *RADII), "shrinks": EITHER, "pairwise": EITHER}
 
     @staticmethod
     def rule(meeting: Meeting, radius: float, shrinks: float, pairwise: float, f: float) -> None:

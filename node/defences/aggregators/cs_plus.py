@@ -1,5 +1,3 @@
-from typing import ClassVar
-
 import numpy as np
 
 from . import Aggregator, Meeting
@@ -15,7 +13,7 @@ class CsPlus(Aggregator, frozen=True):
     clipped: Count = 2
     pairwise: bool = False
 
-    tuning: ClassVar = {"clipped": (1, 2, 3, 4, 6), "pairwise": EITHER}
+    tuning = {"clipped": (1, 2, 3, 4, 6), "pairwise": EITHER}
 
     @staticmethod
     def rule(meeting: Meeting, clipped: float, pairwise: float) -> None:

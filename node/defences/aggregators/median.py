@@ -1,5 +1,3 @@
-from typing import ClassVar
-
 import numpy as np
 
 from ....common.lanes import lanes
@@ -12,7 +10,7 @@ class Median(Aggregator, frozen=True):
 
     share: Size = 1.0
 
-    tuning: ClassVar = {"share": (0.25, 0.5, 1.0)}
+    tuning = {"share": (0.25, 0.5, 1.0)}
 
     @staticmethod
     def rule(meeting: Meeting, share: float) -> None:

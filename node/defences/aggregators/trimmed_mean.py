@@ -1,5 +1,3 @@
-from typing import ClassVar
-
 import numpy as np
 
 from ....common.lanes import lanes
@@ -13,7 +11,7 @@ class TrimmedMean(Aggregator, frozen=True):
     f: Count = 1
     pairwise: bool = False
 
-    tuning: ClassVar = {"f": (1, 2, 3), "pairwise": EITHER}
+    tuning = {"f": (1, 2, 3), "pairwise": EITHER}
 
     @staticmethod
     def rule(meeting: Meeting, f: float, pairwise: float) -> None:

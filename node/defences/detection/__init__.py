@@ -79,12 +79,10 @@ class Detection(Recording):
     def _decide(self, now: float, detector: CalibratedDetector, view: View, rows: set[int]) -> None:
         if rows and detector.score:
             shared, ids = self.neighbourhood, list(self.neighbourhood.links)
-            scores, neighbours = (
-                detector.score(view.pick([0, *sorted(rows)])),
-                [ids[r - 1] for r in sorted(rows)],
-            )
+            scores = detector.score(view.pick([0, *sorted(rows)]))
+            neighbours = [ids[row - 1] for row in sorted(rows)]
             decisions = Decisions(scores, detector.calibration, neighbours, self.settings)
-            shared.records.append(decisions.record(0, now))
+            shared.records += (decisions.record(0, now),)
             if verdict := decisions.verdict(0, now):
                 shared.conclude(verdict)
 

@@ -20,10 +20,8 @@ class Decisions:
         self.named = suspects(scores, limits.nd_threshold, limits.nl_threshold)
 
     def record(self, number: int, tick: float) -> Scored:
-        nd, nl = (
-            self.scores.nd[number],
-            dict(zip(self.neighbours, self.scores.nl[number].tolist(), strict=True)),
-        )
+        nd = self.scores.nd[number]
+        nl = dict(zip(self.neighbours, self.scores.nl[number].tolist(), strict=True))
         return Scored(tick, self.detector, float(nd), self.limits.nd_threshold, nl, self.limits.nl_threshold)
 
     def verdict(self, number: int, tick: float) -> Verdict | None:

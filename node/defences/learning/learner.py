@@ -71,13 +71,15 @@ class GossipLearning(Detection):
             # After a restart, replay must forget the earlier model as the agent did.
             self._adopt(now, replace(learner.calibration, model=b""))
         values = merger.round(standing := [link.id for link in shared.standing])
-        shared.messages += [Weights(*shared.sender, to, kind, values) for to in merger.audience(standing)]
+        shared.messages += tuple(
+            Weights(*shared.sender, to, kind, values) for to in merger.audience(standing)
+        )
         if merger.finished and shared.judges:
             if calibration := learner.calibrate():
                 self._adopt(now, calibration)
             else:
-                shared.records.append(Notice(now, f"gossip gave no usable {kind} model"))
+                shared.records += (Notice(now, f"gossip gave no usable {kind} model"),)
 
     def _adopt(self, now: float, calibration: Calibration) -> None:
-        self.neighbourhood.records.append(Learned(now, calibration))
+        self.neighbourhood.records += (Learned(now, calibration),)
         self.adopt(calibration)

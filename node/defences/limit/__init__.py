@@ -19,8 +19,9 @@ BEFORE, AFTER, WITHHELD = range(ADDED_ROWS := 3)  # rows of `added`
 ADDED, FLOW, OFFER, WEIGHED = range(4)  # rows of `buckets`; from OFFER on, room to work in
 BUCKET_ROWS = 5
 # A link's account: the running part of the neighbour's steps that cite me, that part summed over my steps
-# since we last mixed, and my step counts at the last sum and the last mix.
-PART, CREDIT, CREDITED_AT, MIXED_AT = range(ACCOUNT_SIZE := 4)
+# since we last mixed, and my step counts at the last sum and the last mix. They are the last rows of
+# their matrix, so that it may be `added` too.
+PART, CREDIT, CREDITED_AT, MIXED_AT = range(-(ACCOUNT_ROWS := 4), 0)
 BUCKET_DEPTH = 8.0  # in steps at full budget
 EVENING_OUT = 4.0  # times the budget's surge
 ALOOF = 3.5  # steps in a row without a full share, or openings without an answer
@@ -32,17 +33,16 @@ def metric_of(settings: Settings) -> Array:
 
 
 @rule
-def open_account(account: Array, degree: int) -> None:
-    for entry in range(ACCOUNT_SIZE):
-        account[entry] = 0.0
-    account[PART] = 1 / degree
+def open_account(account: Matrix, degree: int) -> None:
+    account[PART, 0] = 1 / degree
+    account[CREDIT, 0] = account[CREDITED_AT, 0] = account[MIXED_AT, 0] = 0.0
 
 
 @rule
-def free_start(out: Array, first: Array, start: tuple[float, float]) -> None:
+def free_start(out: Array, first: State, start: tuple[float, float]) -> None:
     """Where a neighbour may begin an instance without having added anything."""
     for k in lanes(len(out)):
-        out[k] = clamp(first[k], start[0], start[1])
+        out[k] = clamp(floats(first)[k], start[0], start[1])
 
 
 @rule
@@ -56,21 +56,22 @@ def follow(added: Matrix, last: State, share: float, before: State, cited: State
 
 
 @rule
-def attend(account: Array, cites_me: bool, degree: int, seq: int) -> None:
+def attend(account: Matrix, cites_me: bool, degree: int, seq: int) -> None:
     """The neighbour mixed with somebody, after my step `seq`. Its neighbours' parts add up to one."""
-    part = account[PART]
-    account[CREDIT] += part * (seq - account[CREDITED_AT])
-    account[PART], account[CREDITED_AT] = part + (cites_me - part) * (1 / (MEMORY * degree)), seq
+    part = account[PART, 0]
+    account[CREDIT, 0] += part * (seq - account[CREDITED_AT, 0])
+    account[PART, 0], account[CREDITED_AT, 0] = part + (cites_me - part) * (1 / (MEMORY * degree)), seq
 
 
 @rule
 def allow(
-    terms: Terms, metric: Matrix, account: Array, buckets: Matrix, added: Matrix,
+    terms: Terms, metric: Matrix, account: Matrix, buckets: Matrix, added: Matrix,
     answering: bool, ignores_me: bool, allowance: float, seq: int, own: State, other: State, most: float,
 ) -> float:  # fmt: skip
     """The share to give a neighbour's state at my step `seq`, up to `most`."""
-    credit, idle = account[CREDIT] + account[PART] * (seq - account[CREDITED_AT]), seq - account[MIXED_AT]
-    account[CREDIT], account[CREDITED_AT], account[MIXED_AT] = 0.0, seq, seq
+    credit = account[CREDIT, 0] + account[PART, 0] * (seq - account[CREDITED_AT, 0])
+    idle = seq - account[MIXED_AT, 0]
+    account[CREDIT, 0], account[CREDITED_AT, 0], account[MIXED_AT, 0] = 0.0, seq, seq
     mine, theirs, offer = floats(own), floats(other), buckets[OFFER]
     for k in lanes(len(offer)):
         offer[k] = theirs[k] - mine[k]

@@ -7,7 +7,7 @@ an honest agent. Steps may arrive in any order, and a missing one proves nothing
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ....common.lanes import Compiler, floats, uncompiled
+from ....common.lanes import Compiler, uncompiled
 from ...config import Settings, stamp
 from ...keys import Keys
 from ...messages import Step, well_formed
@@ -42,12 +42,12 @@ def proofs_cut(settings: Settings) -> bool:
 
 
 class StepLog:
-    __slots__ = ("cited", "examine", "history", "settings", "steps", "terms", "vouched")
+    __slots__ = ("cited", "compiler", "examine", "history", "settings", "steps", "terms", "vouched")
 
     def __init__(
         self, settings: Settings, neighbours: tuple[str, ...], keys: Keys, compiler: Compiler
     ) -> None:
-        self.settings, self.terms = settings, settings.terms
+        self.settings, self.terms, self.compiler = settings, settings.terms, compiler
         self.vouched, self.examine = keys.vouched, compiler(inequalities.examine)
         self.history = inequalities.blank_history(settings.dim)
         self.steps: list[Step | None] = [None] * DEPTH
@@ -94,7 +94,7 @@ class StepLog:
     def _starts_outside(self, step: Step) -> bool:
         if Need.BUDGET not in needs(self.settings) or (step.seq == 1 and not step.partner_state):
             return False
-        return inequalities.starts_outside(floats(step.before), self.settings.start)
+        return self.compiler(inequalities.starts_outside)(step.before, self.settings.start)
 
     def _numerical(self, step: Step, broken: int, row: int) -> Proof:
         other = None if broken == SIZE else self.steps[row]

@@ -24,8 +24,8 @@ def blank_history(dim: int, *count: int) -> Array:
 
 
 @rule
-def starts_outside(first: Array, start: tuple[float, float]) -> bool:
-    outside = 0
+def starts_outside(state: State, start: tuple[float, float]) -> bool:
+    first, outside = floats(state), 0
     for k in lanes(len(first)):
         outside += total((first[k] < start[0]) | (first[k] > start[1]))
     return outside > 0
