@@ -1,5 +1,7 @@
 """Small set-ups that several tests share."""
 
+from pathlib import Path
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -83,3 +85,12 @@ class Circle:
 
     def verdicts(self, agent):
         return [record for record in self[agent].records if isinstance(record, Verdict)]
+
+
+def documented(name, folder):
+    """Write one of the files that the page on plug-ins shows, and give its path."""
+    page = (Path(__file__).parents[1] / "docs/plugins.md").read_text()
+    code = page.split(f"```python file={name}\n")[1].split("```")[0]
+    assert len(code.splitlines()) < 30
+    (folder / name).write_text(code)
+    return folder / name

@@ -185,6 +185,17 @@ def test_a_folder_cannot_name_code_for_a_detector_to_train_against(study, tmp_pa
             "sim",
             "line 3: Bad.gradient must",
         ),
+        ("optimiser.kind", "Optimiser", "pass", "sim", "Bad needs a method `direction`"),
+        ("optimiser.kind", "Optimiser", "def direction(self, *_): pass", "sim", "line 3: Bad.direction must"),
+        ("defence.kind", "Defence", "def share(self, *_): pass", "sim", "line 3: Bad.share must"),
+        (
+            "defence.kind",
+            "Defence",
+            "def hear(self, *_): 1 / 0",
+            "live",
+            "line 3, in hear: ZeroDivisionError",
+        ),
+        ("attacker.kind", "Attack", "def rule(turn, size): pass", "batch", "line 3: a `rule` can name only"),
         ("topology.kind", "Topology", "def graph(self, seed): return [(1, 2)]", "sim", "must give a Graph"),
     ],
 )
@@ -199,6 +210,20 @@ def test_a_mistake_gives_one_message(key, base, body, mode, message, tmp_path, c
     printed = capfd.readouterr().err
     assert message in printed.splitlines()[-1]
     assert "Traceback" not in printed
+
+
+@pytest.mark.parametrize("mode", ["sim", "batch"])
+def test_a_compiled_rule_finds_its_parameters_by_name_or_in_knobs(mode, tmp_path):
+    fields = "import gossipguard\nclass Mine(gossipguard.Attack):\n    a: float = 2.0\n    b: int = 3\n"
+    rules = [
+        "rule(turn, b, a): turn.out[:] = a - b",
+        "rule(turn): turn.out[:] = turn.knobs[0] - turn.knobs[1]",
+    ]
+    for number, rule in enumerate(rules):
+        (tmp_path / "mine.py").write_text(f"{fields}    def {rule}\n")
+        changes = {"attacker.kind": f"{tmp_path}/mine.py:Mine", "ticks": 50}
+        result = gossipguard.run("paper", mode=mode, changes=changes, out=tmp_path / str(number))
+        assert result.history.states[-1, -1, 0].tolist() == [-1, -1]
 
 
 def test_a_torch_module_gives_the_linear_models_loss_and_gradient():

@@ -303,3 +303,12 @@ def test_intervals_are_students():
     many, single, empty = mean_intervals(runs, ["group"], ["x"]).select("x_low", "x_high").rows()
     assert many == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
     assert single == empty == (None, None)
+
+
+def test_the_arena_gives_the_same_bytes_on_a_cluster_that_cannot_see_our_files(study, scheduler, tmp_path):
+    entrants = {"attacks": ["stubborn", f"{study.parent}/attack.py:Shove"], "defences": ["none", "guard+ios"]}
+    options = entrants | {"quick": True, "seeds": 1, "changes": {"ticks": 40}}
+    here = gossipguard.arena(study, **options, workers=1, out=tmp_path / "here")
+    there = gossipguard.arena(study, **options, scheduler=scheduler, out=tmp_path / "there")
+    assert set(there.results["attack"]) == {"none", "stubborn", "attack.py:Shove"}
+    assert (there.folder / "runs.csv").read_bytes() == (here.folder / "runs.csv").read_bytes()

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from stories import plan_of
 
 from gossipguard import InputError
-from gossipguard.engines.batch import run_batch
+from gossipguard.engines.batch import run_batch, support
 from gossipguard.engines.sim import run_sim
 from gossipguard.node.trace import Scored, Verdict
+from gossipguard.scenarios.schema import ProblemSection
 
 IRREGULAR = {"kind": "small-world", "n": 10, "degree": 4, "rewire": 0.5}
 
@@ -65,3 +67,14 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
 def test_batch_points_to_sim_for_what_it_cannot_model(changes):
     with pytest.raises(InputError, match="use --mode sim"):
         run_batch(plan_of("paper", **changes))
+
+
+def test_a_new_setting_is_refused_until_batch_lists_it(monkeypatch):
+    class Later(ProblemSection, frozen=True):
+        holdout: float = 0.0
+
+    monkeypatch.setitem(support.FIELDS, Later, support.FIELDS[ProblemSection])
+    plan = plan_of("paper")
+    for holdout, obstacle in (0.0, None), (0.2, "the setting `problem.holdout`"):
+        plan.scenario = replace(plan.scenario, problem=Later(holdout=holdout))
+        assert support.obstacle(plan) == obstacle

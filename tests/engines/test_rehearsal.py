@@ -47,7 +47,16 @@ def test_the_rates_hold_on_fresh_runs_also_after_the_first_cuts(kind):
     assert 0.007 < calm.alarms[kind] / calm.decisions[kind] < 0.013
     attacked = [evaluate(plan.reseeded(seed)) for seed in range(80)]
     assert sum(each.false_cuts for each in attacked) < 0.02 * 80 * 5 * 8
-    assert sum(len(each.cuts) - each.false_cuts for each in attacked) > (200 if kind == "sd" else 0)
+
+
+@pytest.mark.parametrize(("kind", "window"), [("td", 5), ("sd", 1)])
+def test_a_detector_cuts_most_links_to_the_attacker_and_few_others(kind, window):
+    """From one instance, TD's NL is little better than chance, so it gets the papers' largest window."""
+    changes = {"defence.kind": kind, "defence.window": window, "instances": 5 * window}
+    plan = prepare(load_scenario("paper", changes))
+    attacked = [evaluate(plan.reseeded(seed)) for seed in range(80)]
+    assert sum(each.missed for each in attacked) < 0.2 * 80 * 4
+    assert sum(each.false_cuts for each in attacked) < 0.1 * 80 * 4
 
 
 def test_agents_with_few_decisions_pool_them_and_keep_their_own_scale():

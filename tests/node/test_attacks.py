@@ -116,11 +116,19 @@ def test_a_disguise_changes_nothing_where_nobody_audits(plans, kind):
     assert evaluate(attacked(plans["none"], kind)).estimate == pytest.approx(plain.estimate, abs=0.01)
 
 
-@pytest.mark.parametrize("kind", ["gap", "restart", "flood", "collusion", "squatter", "ambush"])
-def test_the_audit_alone_leaves_a_hole_that_guard_bounds(plans, kind):
-    audited, guarded = (evaluate(attacked(plans[each], kind, ("1", "2"))) for each in ("audit", "guard"))
-    assert not audited.cuts
-    assert guarded.excess_loss < audited.excess_loss
+@pytest.mark.parametrize(
+    ("kind", "bound"),
+    # Adjacent attackers that collude are held only by the flow bucket.
+    [*((kind, 0.04) for kind in ("gap", "restart", "flood", "squatter", "ambush")), ("collusion", 0.25)],
+)
+def test_the_audit_alone_leaves_a_hole_that_guard_bounds(kind, bound):
+    def loss(defence):
+        plans = (plan_of(NOISY, defence__kind=defence, seed=seed) for seed in range(1, 5))
+        summaries = [evaluate(attacked(plan, kind, ("1", "2"))) for plan in plans]
+        assert not any(each.cuts for each in summaries)
+        return np.mean([each.excess_loss for each in summaries])
+
+    assert loss("guard") < bound < loss("audit") / 5
 
 
 def test_a_flood_multiplies_its_neighbours_work_until_guard_stops_answering(plans):

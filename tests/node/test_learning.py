@@ -196,17 +196,14 @@ def test_agents_learn_by_gossip_then_cut_and_replay_agrees(tmp_path):
 def test_live_processes_learn_over_mosquitto_and_cut_the_attacker(tmp_path):
     program("mosquitto")
     changes = {"topology": {"kind": "complete", "n": 4}, "ticks": 200, "instances": 12, "network.wake_ms": 20}
-    changes |= {"learning.rounds": 50, "defence.false_alarm": 0.05}
-    everyone = {(by, "1") for by in "234"}
+    # The first to cut the attacker soon cut whoever still follows it, so each agent has only a few decisions
+    # in which to name it. That takes a fully trained detector, and a target that is not beside the optimum.
+    changes |= {"attacker.target": [-0.5, -0.5], "defence.false_alarm": 0.05}
     with plain_mosquitto(tmp_path) as (port, _):
         broker = f"mqtt://127.0.0.1:{port}"
-        # Live timing is not seeded, and a statistical detector sometimes misses, so it gets three runs.
-        for attempt in "abc":
-            result = gossipguard.run(
-                "gossip-learning", mode="live", broker=broker, changes=changes, out=tmp_path / attempt
-            )
-            if named(result.summary.cuts) >= everyone:
-                break
-    assert named(result.summary.cuts) >= everyone
+        result = gossipguard.run(
+            "gossip-learning", mode="live", broker=broker, changes=changes, out=tmp_path / "run"
+        )
+    assert named(result.summary.cuts) >= {(by, "1") for by in "234"}
     again = gossipguard.replay(result.folder, out=tmp_path / "again").summary
     assert again.cuts == result.summary.cuts

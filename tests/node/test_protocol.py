@@ -2,13 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 from stories import Circle, plan_of, state
 
 from gossipguard.common.streams import bits, stream, waking
 from gossipguard.engines.sim import run_sim
 from gossipguard.node.messages import Ask, decode, encode
-from gossipguard.node.trace import Notice
+from gossipguard.node.rows import Stored
+from gossipguard.node.trace import Heard, Notice, Took
 
 
 def test_without_latency_the_states_are_the_published_algorithm_s():
@@ -131,3 +132,31 @@ def test_an_agent_that_cut_everyone_carries_on_alone():
     final = run_sim(plan).states[0, -1]
     features, targets = plan.problem.rows(1).load(0)
     assert features @ final[1] == pytest.approx(targets, abs=1e-3)
+
+
+def test_each_event_gives_back_its_own_effects_and_messages_cannot_be_changed():
+    circle = Circle()
+    (opening,), (took,) = astuple(circle["1"].agent.wake(0.0, 0.0))
+    assert took == Took(0.0, opening)
+    assert astuple(circle["3"].agent.hear(0.0, opening)) == ((), (Heard(0.0, opening),))
+    (answer,) = circle["2"].agent.hear(0.0, opening).messages
+    assert answer.partner == "1"
+    with pytest.raises(AttributeError):
+        opening.seq = 7
+
+
+def test_new_rows_count_from_the_next_instance_and_get_nobody_cut():
+    circle = Circle(defence__kind="audit", instances=2, ticks=600, problem__dim=1)
+
+    def play(ticks):
+        for tick in ticks:
+            circle["123"[tick % 3]].wake(float(tick), tick % 2 / 2)
+            circle.deliver(float(tick))
+        return circle["1"].state[0]
+
+    play(range(100))
+    for agent in "123":
+        circle[agent].new_rows(100.0, Stored.of(np.array([[2.0]]), np.array([-6.0])))
+    assert 0 < play(range(100, 600)) < 1
+    assert play(range(600, 1200)) == pytest.approx(-3, abs=0.01)
+    assert not any(map(circle.verdicts, "123"))
