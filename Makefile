@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup run test lint bench
+.PHONY: setup run test lint oldest bench
 
 setup: .venv/installed
 
@@ -23,6 +23,12 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The main commands, on the oldest libraries that pyproject.toml admits.
+oldest: setup
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/oldest
+	$(BIN)/uv pip install --quiet --python .venv/oldest --resolution lowest-direct .
+	PATH=$(CURDIR)/.venv/oldest/bin:$$PATH sh -e .ci/main-commands
 
 bench: setup
 	$(BIN)/pip install --quiet tvopt

@@ -1,9 +1,10 @@
 """Our own files: written whole or not at all, and read back with their version checked."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, BinaryIO, TypeVar, cast
 
 import msgspec
 
@@ -11,16 +12,23 @@ from .errors import InputError
 
 T = TypeVar("T")
 PRIVATE, PUBLIC, PROGRAM = 0o600, 0o644, 0o755
-UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)  # what decoding a damaged file raises
+UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError, TypeError)  # from a damaged file
 
 
-def write_file(path: Path, data: bytes, mode: int = PRIVATE, *, durable: bool = False) -> None:
-    """With `durable`, it has reached the disk on return, so that it survives a power cut."""
+def write_file(path: Path, data: bytes, mode: int | None = PRIVATE, *, durable: bool = False) -> None:
+    with replacing(path, mode, durable=durable) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path, mode: int | None = None, *, durable: bool = False) -> Iterator[BinaryIO]:
+    """Without a `mode`, the user's umask decides. With `durable`, the file survives a power cut."""
     draft = path.with_name(f".{path.name}.new")
     try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            draft.chmod(mode)
-            file.write(data)
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, mode or 0o666)) as file:
+            if mode:
+                draft.chmod(mode)
+            yield file
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
@@ -57,5 +65,5 @@ def read_json(path: Path, shape: type[T], newest: int) -> T:
         raise InputError(f"{path}: cannot be read: {error}") from None
 
 
-def write_json(path: Path, value: object, mode: int = PUBLIC, *, durable: bool = False) -> None:
+def write_json(path: Path, value: object, mode: int | None = None, *, durable: bool = False) -> None:
     write_file(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n", mode, durable=durable)

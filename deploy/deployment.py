@@ -12,7 +12,7 @@ import msgspec
 
 from ..broker.mqtt.topics import agent_access, max_packet_bytes, monitor_access
 from ..common.errors import InputError
-from ..common.files import write_json
+from ..common.files import PUBLIC, write_json
 from ..common.ids import slug
 from ..common.kinds import suggest
 from ..engines.live.runner import keyed, span
@@ -74,7 +74,7 @@ def deploy(
     changed = [os.path.relpath(root / part.folder, out) for root, _, part in places if _differs(root, part)]
     ledger.write(home)
     out.mkdir(parents=True, exist_ok=True)
-    write_json(out / SITE_FILE, site)
+    write_json(out / SITE_FILE, site, PUBLIC)
     for place in places:
         targets.write_bundle(*place)
     for stale in set(out.glob("agents/*/")) - {out / part.folder for part in agents}:

@@ -1,6 +1,7 @@
 """Judging an agent's trace again, with the defences that the agent had or with others."""
 
 from collections.abc import Iterable
+from itertools import chain, dropwhile
 
 from ..node.assembly import defences_of
 from ..node.config import AgentInfo
@@ -19,41 +20,37 @@ def replay_trace(info: AgentInfo, recorded: AgentInfo, batches: Iterable[list[Re
     stack = Stack(shared, {name: each for name, each in defences_of(info).items() if each.judges})
     found: list[Record] = []
     links, size = shared.links, 8 * info.settings.dim
-    stack.begin(0.0, 0.0)
-    for records in batches:
-        for record in records:
-            if shared.records:
-                found += shared.records
-                shared.records = ()
-            now = record.tick
-            if now >= shared.due:
-                stack.deadline(now)
-            if type(record) is Heard:
-                if isinstance(message := record.message, Step):
-                    _check_sizes(message, size)
-                    stack.admit(now, links[message.who], message)
-                else:
-                    stack.receive(now, message)
-            elif type(record) is Took:
-                _check_sizes(step := record.step, size)
-                if stack.shares and step.partner is not None:  # a defence may learn from what it is offered
-                    stack.share(now, links[step.partner], step.partner_state, not step.opens)
-                shared.latest = step
-                for defence in stack.tooks:
-                    defence.took(now, step)
-            elif isinstance(record, Began):
-                stack.begin(now, record.elapsed)
-            elif isinstance(record, Ended):
-                stack.end(now, record.instance)
-                shared.records += (record,)
-            elif isinstance(record, Readmitted) and record.by_operator:
-                stack.readmit(now, record.agent)
-            elif isinstance(record, Learned) and isinstance(
-                detection := stack.named.get("detection"), Detection
-            ):
-                detection.adopt(record.calibration)
-            elif isinstance(record, Notice):
-                shared.records += (record,)
+    for record in dropwhile(lambda each: not isinstance(each, Began), chain.from_iterable(batches)):
+        if shared.records:
+            found += shared.records
+            shared.records = ()
+        now = record.tick
+        if now >= shared.due:
+            stack.deadline(now)
+        if type(record) is Heard:
+            if isinstance(message := record.message, Step):
+                _check_sizes(message, size)
+                stack.admit(now, links[message.who], message)
+            else:
+                stack.receive(now, message)
+        elif type(record) is Took:
+            _check_sizes(step := record.step, size)
+            if stack.shares and step.partner is not None:  # a defence may learn from what it is offered
+                stack.share(now, links[step.partner], step.partner_state, not step.opens)
+            shared.latest = step
+            for defence in stack.tooks:
+                defence.took(now, step)
+        elif isinstance(record, Began):
+            stack.begin(now, record.elapsed)
+        elif isinstance(record, Ended):
+            stack.end(now, record.instance)
+            shared.records += (record,)
+        elif isinstance(record, Readmitted) and record.by_operator:
+            stack.readmit(now, record.agent)
+        elif isinstance(record, Learned) and isinstance(detection := stack.named.get("detection"), Detection):
+            detection.adopt(record.calibration)
+        elif isinstance(record, Notice):
+            shared.records += (record,)
     return [*found, *shared.records]
 
 

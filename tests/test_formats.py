@@ -48,8 +48,8 @@ def test_a_stored_run_gets_its_report(run):
 
 
 def to_rounding(text):
-    """Another processor may round differently."""
-    return json.loads(text, parse_float=lambda number: pytest.approx(float(number), rel=1e-6))
+    """Another processor may round differently, and another SciPy may stop its search a little sooner."""
+    return json.loads(text, parse_float=lambda number: pytest.approx(float(number), rel=1e-5))
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -10,7 +10,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from ...common.errors import InputError, RunError
-from ...common.files import PUBLIC, UNREADABLE, read_json, write_file, write_json
+from ...common.files import UNREADABLE, read_json, write_file, write_json
 from ...common.folders import new_folder
 from .runner import Runner
 from .runner.jobs import Entry, Job
@@ -42,7 +42,7 @@ class Store:
         self.jobs = {job.cell: job for job in jobs}
         self.done = {job.cell: np.zeros(len(job.seeds), bool) for job in jobs}
         if not self.journal.exists():
-            write_file(self.journal, _lines(_version_1_entries(folder, manifest.version_1_results)), PUBLIC)
+            write_file(self.journal, _lines(_version_1_entries(folder, manifest.version_1_results)), None)
         if self.journal.stat().st_size and (held := manifest.conflict(manifest.read(folder))):
             self._refuse(held)
         for entry in self._entries():  # failed runs are tried again, as the cause may have passed

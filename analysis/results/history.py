@@ -72,7 +72,7 @@ def load_history(folder: Path) -> History:
         )
     except InputError:
         raise
-    except (OSError, ValueError, TypeError, *UNREADABLE) as error:
+    except (OSError, ValueError, *UNREADABLE) as error:
         raise InputError(f"{folder / FILE}: cannot be read: {error}") from None
 
 

@@ -189,6 +189,7 @@ async def _process() -> AsyncIterator[asyncio.subprocess.Process]:
         process.stdin.close()
         try:
             await asyncio.wait_for(process.communicate(), GRACE_S)
-        except TimeoutError:
-            process.kill()
+        except (TimeoutError, asyncio.CancelledError):  # the latter if another agent failed at the same time
+            with contextlib.suppress(ProcessLookupError):
+                process.kill()
             await process.wait()

@@ -1,12 +1,11 @@
 """CSV files that a spreadsheet opens without running anybody's text as a formula."""
 
-import io
 from pathlib import Path
 
 import polars as pl
 
 from ...common.errors import InputError
-from ...common.files import PUBLIC, write_file
+from ...common.files import replacing
 
 # Text that already starts with the guard gets another, so that reading restores every cell exactly.
 _NEEDS_GUARD = r"^(\s*[-=+@＝＋－＠]|[\t\r\n'])"
@@ -22,10 +21,10 @@ def guarded(frame: pl.DataFrame) -> pl.DataFrame:
 
 def write_csv(frame: pl.DataFrame, path: Path | str) -> None:
     """Write it guarded. The file appears whole or not at all."""
-    safe, text = guarded(frame), io.BytesIO()
-    # Quoting all text keeps a cell whole in spreadsheets that split on semicolons.
-    safe.write_csv(text, quote_style="non_numeric" if _has_other_separators(safe) else "necessary")
-    write_file(Path(path), text.getvalue(), PUBLIC)
+    safe = guarded(frame)
+    with replacing(Path(path)) as file:
+        # Quoting all text keeps a cell whole in spreadsheets that split on semicolons.
+        safe.write_csv(file, quote_style="non_numeric" if _has_other_separators(safe) else "necessary")
 
 
 def read_csv(path: Path | str, text: tuple[str, ...] = ()) -> pl.DataFrame:

@@ -74,3 +74,9 @@ def test_a_damaged_trace_is_replayed_or_refused(recorded, tmp_path_factory, dama
         assert gossipguard.replay(folder, out=folder / "out").summary.agents
     except gossipguard.InputError as error:
         assert "2.trace" in str(error)
+
+
+def test_a_header_with_a_table_for_a_key_is_refused(tmp_path):
+    (tmp_path / "odd.trace").write_bytes(b"\x81\x80\x01")
+    with pytest.raises(gossipguard.InputError, match="not a gossipguard trace"):
+        gossipguard.replay(tmp_path / "odd.trace", out=tmp_path / "out")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 
 from ....common.errors import InputError
-from ....common.files import PUBLIC, write_file, write_json
+from ....common.files import write_file, write_json
 from ....common.progress import Progress, quietly
 from ..runner import Runner
 from ..runner.jobs import Entry, Job
@@ -54,9 +54,8 @@ def reproduce(
     jobs = [Job(name, work, title=name if name == "slides" else f"figure {name}") for name in FIGURES]
     manifest = ReproductionManifest(version=ReproductionManifest.newest, quick=quick)
     with open_store(out, "reproduction", manifest, jobs) as store:
-        try:
-            list(succeeded(store.complete(runner, cells=wanted)))
-        finally:  # however it ends, the folder shows what was done
+        _write(store.folder, done := store.results(FigureResult))
+        for _ in succeeded(store.complete(runner, cells=wanted)):
             _write(store.folder, done := store.results(FigureResult))
     return Reproduction(store.folder, [claim for figure in wanted for claim in done[figure].claims])
 
@@ -77,7 +76,7 @@ def _write(folder: Path, done: dict[str, FigureResult]) -> None:
     for name, found in done.items():
         if not (folder / "curves" / f"{name}.json").exists():
             draw(found, folder / "figures" / name)
-        write_file(folder / "curves" / f"{name}.json", msgspec.json.encode(found), PUBLIC)
+        write_file(folder / "curves" / f"{name}.json", msgspec.json.encode(found), None)
         rows += [{"figure": name, **fields(each), **fields(each.roc)} for each in found.curves]
     if rows:
         table = [{key: row[key] for key in row if key not in ("roc", "curve")} for row in rows]
