@@ -62,10 +62,11 @@ def monitor(scratch: Path) -> None:
     agents = [signing_agent(config, secrets[config.info.id], False) for config in plan.configs()]
     steps, beats = [], []
     for agent in agents:
-        agent.start(0.0)
+        sent = agent.start(0.0).messages
         for _ in range(10):
             agent.step(0.0, None, agent.latest.after, 0.0)
-        steps += [(topics.topic_of(step), encode(step)) for step in agent.outbox]
+        sent += agent.deadline(0.0).messages
+        steps += [(topics.topic_of(step), encode(step)) for step in sent]
         beat = Heartbeat(agent.id, 0.0, 0, 0, 10, agent.latest.after, False, [], [], 0)
         beats += 10 * [(topics.topic(plan.settings.run, topics.STATUS, agent.id), encode(beat))]
     neighbours = {agent.id: tuple(agent.links) for agent in agents}

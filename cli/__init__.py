@@ -58,7 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from .console import configure_logs, plain
 
-    configure_logs(arguments.verbose or arguments.command in ("node", "broker", "monitor"))
+    if arguments.command not in ("init", "list", "check", "verify"):  # these log nothing, and start sooner
+        configure_logs(arguments.verbose or arguments.command in ("node", "broker", "monitor"))
     try:
         return int(module.main(arguments) or 0)
     except BrokenPipeError:

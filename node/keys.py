@@ -12,6 +12,7 @@ from .config import Settings
 from .messages import Message, Step, encode
 
 REMEMBERED = 64  # valid signatures
+_last_vouched: list[Step | None] = [None]
 
 
 class Keys:
@@ -108,8 +109,13 @@ class ModelKeys(Keys):
 
     @staticmethod
     def vouched(step: Step) -> bool:
-        checksum = zlib.crc32(step.partner_state, step.partner_seq + (step.instance << 20))
-        return step.receipt == checksum.to_bytes(4)
+        """A step cannot change, so its listeners need not each check it."""
+        if step is not _last_vouched[0]:
+            checksum = zlib.crc32(step.partner_state, step.partner_seq + (step.instance << 20))
+            if step.receipt != checksum.to_bytes(4):
+                return False
+            _last_vouched[0] = step
+        return True
 
 
 def keys_for(settings: Settings, owner: str = "", secret: bytes = b"") -> Keys:
