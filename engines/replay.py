@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from itertools import chain, dropwhile
 
+from msgspec.structs import replace
+
 from ..node.assembly import defences_of
 from ..node.config import AgentInfo
 from ..node.defences.detection import Detection
@@ -20,6 +22,7 @@ def replay_trace(info: AgentInfo, recorded: AgentInfo, batches: Iterable[list[Re
     stack = Stack(shared, {name: each for name, each in defences_of(info).items() if each.judges})
     found: list[Record] = []
     links, size = shared.links, 8 * info.settings.dim
+    shared.latest = replace(shared.latest, after=bytes(size))  # a rotated trace may start with a heard step
     for record in dropwhile(lambda each: not isinstance(each, Began), chain.from_iterable(batches)):
         if shared.records:
             found += shared.records

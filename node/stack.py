@@ -53,10 +53,8 @@ class Stack:
     def share(self, now: float, link: Link, cited: bytes, answering: bool) -> float:
         share = HALF
         for defence in self.shares:
-            if (
-                type(given := defence.share(now, link, Offer(cited, answering, share))) is not float
-                or given != given
-            ):
+            given = defence.share(now, link, Offer(cited, answering, share))
+            if type(given) is not float or math.isnan(given):
                 given = float(kinds.numbers(defence, "share", given, ()))
             if given < share:
                 share = max(given, 0.0)

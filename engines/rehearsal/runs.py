@@ -20,7 +20,7 @@ from ...node.attacks import Attack
 from ...node.config import Part
 from ...node.defences import Defence, Need, needs
 from ...node.defences.aggregators import Aggregator
-from ...node.defences.detection.thresholds import CALM, CLOSE, FAR, NEAR, RID, SHUNNING, SITUATIONS
+from ...node.defences.detection.thresholds import CALM, CLOSE, CUT_BY_ALL, CUT_BY_ME, FAR, NEAR, SITUATIONS
 from ...node.defences.detectors import Detector, View
 from ...node.objectives import Objective
 from ...node.optimisers import Optimiser
@@ -144,7 +144,7 @@ class Rehearsal:
 
         near = having(hostile & ~cut)
         cases = [near, ~near.any(), having(cut), having(near[self.plan.adjacency[1]])]
-        return np.select(cases, [NEAR, RID, SHUNNING, CLOSE], FAR)
+        return np.select(cases, [NEAR, CUT_BY_ALL, CUT_BY_ME, CLOSE], FAR)
 
     def _attacker(self, kind: str, agents: Lane) -> AttackerSection:
         kinds.build(Attack, kind, {}, "defence.attacks")

@@ -23,6 +23,6 @@ def compile_rules(entrants: list[Entrant]) -> None:
         drive(plan, "sim")
 
 
-def _toy(attack: str, defence: object) -> Plan:
+def _toy(attack: str, defence: str | tuple[str, ...]) -> Plan:
     parts = {"attacker": {"kind": attack}, "defence": {"kind": defence}}
     return make_plan(load_scenario({"ticks": 2, "problem": {"dim": LEAN_DIMS + 1}, **parts}))

@@ -15,7 +15,7 @@ from ..detectors import Scores
 
 # No attacker; a standing neighbour attacks; an attacker two links away, or further; this agent has cut one
 # that others still mix with; all have cut it.
-SITUATIONS = CALM, NEAR, CLOSE, FAR, SHUNNING, RID = range(6)
+SITUATIONS = CALM, NEAR, CLOSE, FAR, CUT_BY_ME, CUT_BY_ALL = range(6)
 ENOUGH = 10  # decisions beyond a threshold, for it to stand on its own
 
 
