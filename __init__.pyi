@@ -5,6 +5,7 @@ from .analysis.experiments.sweep import Sweep as Sweep
 from .analysis.experiments.sweep import load_sweep as load_sweep
 from .analysis.experiments.sweep import sweep as sweep
 from .analysis.experiments.training import train as train
+from .analysis.prediction import load_model as load_model
 from .analysis.replay import replay as replay
 from .analysis.report import report as report
 from .analysis.results.exporting import export as export

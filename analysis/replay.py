@@ -117,8 +117,8 @@ class _Judge:
                 )
             return recorded
         kind, chosen = self.wanted.kind, defences(self.wanted)
-        if Need.BUDGET in needs_of(kind) & ~needs(settings):
-            raise InputError("guard holds agents to a budget that this run did not have; try --defence audit")
+        if Need.LIMIT in needs_of(kind) & ~needs(settings):
+            raise InputError("guard holds agents to limits that this run did not have; try --defence audit")
         judging = {key: chosen.settings[key] for key in ("defence", "defences", "audits")}
         if judging["audits"] and settings.aggregator and not settings.screens:
             raise InputError(

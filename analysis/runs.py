@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..common.errors import InputError
+from ..common.files import write_json
 from ..common.folders import check_unused, new_folder
 from ..common.progress import Progress, quietly
+from ..engines.modelfile import FILE as MODEL_FILE
 from ..engines.outcome import Outcome
 from ..engines.prepare import prepare
 from ..scenarios.loading import Source, about, load_scenario, scenario_text
@@ -15,7 +17,7 @@ from ..scenarios.plan import Plan
 from .results.history import History, record_history
 from .results.metrics import measure
 from .results.proofs import save_proofs
-from .results.scoring import summarise
+from .results.scoring import model_of, summarise
 from .results.summary import Summary
 
 Mode = Literal["sim", "live", "batch"]
@@ -81,6 +83,8 @@ def run(
     accuracy = measure(plan, outcome)
     result = Result(summarise(plan, outcome, accuracy), folder, record_history(plan, outcome, accuracy))
     save(result)
+    if model := model_of(plan, result.summary, accuracy):
+        write_json(folder / MODEL_FILE, model)
     save_proofs(folder, plan, outcome.findings)
     return result
 

@@ -19,7 +19,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gossipguard.scenarios.scaling import working_state
+from gossipguard.analysis.results.pooled import pool
+from gossipguard.node.units import standard_state
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from fleet import Fleet, until
@@ -160,8 +161,9 @@ def suffer(fault):
         assert len(ended) == 8 - (fault is killed_for_good), list(map(fleet.log, fleet.agents))
         plan = fleet.plan
         estimates = [np.array(fleet.model(agent)["completed"]["estimate"]) for agent in ended]
-        states = np.array([working_state(plan.settings.scaling, estimate) for estimate in estimates])
-        optimum = plan.problem.optimum(range(1), np.isin(fleet.agents, ended), states[:1])
+        pooled = pool(plan, None)
+        states = standard_state(pooled.scaling, np.array(estimates))
+        optimum = pooled.optimum(range(1), np.isin(fleet.agents, ended), states[:1])
         return np.linalg.norm(states - optimum, axis=1).mean(), [cut for _, cut in fleet.cuts()]
 
 

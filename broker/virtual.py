@@ -7,7 +7,8 @@ from functools import partial
 import simpy
 
 from ..node.agent import Agent
-from ..node.messages import Accusation, Ask, Message, Step, well_formed
+from ..node.defences import Need, needs
+from ..node.messages import Accusation, Ask, Declaration, FlowReport, Message, Request, Step, well_formed
 from ..node.neighbourhood import NOTHING, Effects
 from ..node.trace import Record
 from .network import Fault, Network
@@ -16,11 +17,12 @@ from .network import Fault, Network
 class Client:
     """An agent's connection, which holds its effects until they are delivered or written."""
 
-    __slots__ = ("agent", "down", "id", "listeners", "malicious", "outbox", "records")
+    __slots__ = ("agent", "down", "id", "listeners", "malicious", "outbox", "records", "within_two")
 
     def __init__(self, agent: Agent) -> None:
         self.agent, self.id, self.malicious, self.down = agent, agent.id, bool(agent.config.attacker), False
         self.listeners: list[Client] = []
+        self.within_two: list[Client] = []  # links
         self.outbox: tuple[Message, ...] = ()
         self.records: list[Record] = []
 
@@ -41,6 +43,8 @@ class VirtualBroker:
         self.clock, self.clients = clock, {agent.id: Client(agent) for agent in agents}
         for client in self.clients.values():
             client.listeners = [self.clients[other] for other in client.agent.links]
+            if Need.LIMIT in needs(client.agent.settings):
+                client.within_two = [self.clients[other] for other in client.agent.config.info.within_two()]
         tick_ms, self.loss = network.wake_ms / len(agents), network.loss
         self.latency, self.jitter = network.latency_ms / tick_ms, network.jitter_ms / tick_ms
         self.partitions = [fault for fault in faults if fault.kind == "partition"]
@@ -70,8 +74,10 @@ class VirtualBroker:
                     senders += self._carry(now, self._audience(sender, message), message, sound)
 
     def _audience(self, sender: Client, message: Message) -> list[Client]:
-        if isinstance(message, Step):
+        if isinstance(message, Step | Declaration | Request):
             return sender.listeners
+        if isinstance(message, FlowReport):
+            return sender.within_two
         if isinstance(message, Accusation):
             accused = self.clients.get(message.accused)
             return [client for client in accused.listeners if client is not sender] if accused else []
@@ -115,4 +121,4 @@ class VirtualBroker:
 
 def _is_sound(step: Step, sender: Agent) -> bool:
     own = (step.run, step.settings, step.who) == sender.neighbourhood.sender
-    return own and well_formed(step, sender.settings.dim, sender.settings.terms.box)
+    return own and well_formed(step, sender.settings)

@@ -13,7 +13,7 @@ NAMING = "repeatable; a plug-in (file.py:Class) joins the built-ins, and naming 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "scenarios", nargs="*", metavar="SCENARIO", help="files or presets (default: the built-in four)"
+        "scenarios", nargs="*", metavar="SCENARIO", help="files or presets (default: the built-in seven)"
     )
     options.add_changes(parser)
     parser.add_argument("--quick", action="store_true", help="few seeds and less tuning, for a first look")

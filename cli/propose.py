@@ -2,7 +2,7 @@ import argparse
 import sys
 
 from . import options
-from .console import plain, progress_bar
+from .console import plain
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="each device's own table; {agent} stands for its id (default: %(default)s)",
     )
     parser.add_argument(
-        "--rows", type=int, metavar="N", help="rows on all devices together (default: the sample's)"
+        "--rows", type=int, metavar="N", help="not needed: the devices count their rows themselves"
     )
     parser.epilog = "SCENARIO's table is the sample. The new scenario goes to standard output."
 
@@ -24,8 +24,8 @@ def main(arguments: argparse.Namespace) -> None:
     from ..scenarios.loading import about, load_scenario, scenario_text
 
     sample = load_scenario(arguments.scenario, options.changes(arguments))
-    with about(arguments.scenario), progress_bar() as progress:
-        proposed, notes = propose(sample, arguments.local, arguments.rows, progress)
+    with about(arguments.scenario):
+        proposed, notes = propose(sample, arguments.local)
     sys.stdout.buffer.write(scenario_text(proposed).encode())
     for note in notes:
         print(plain(f"Note: {note}."), file=sys.stderr)

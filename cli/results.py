@@ -14,17 +14,17 @@ SHOWN = 12
 def show(result: "Result", picture: bool = True) -> None:
     import structlog
 
-    from ..analysis.results.verdict import verdict
+    from ..analysis.results.verdict import coefficients, verdict
 
     summary = result.summary
     for cut in summary.cuts:
         structlog.get_logger().info("cut", by=cut.by, agent=cut.agent, tick=cut.tick, reason=cut.reason)
     say(*verdict(summary), *(f"Note: {note}." for note in summary.notes))
     show_scores(summary)
-    if summary.status == "converged" and summary.estimate and summary.optimum:
+    if summary.status in ("converged", "settled") and summary.estimate and summary.optimum:
         say("")
-        rows = list(zip(summary.parameters, summary.estimate, summary.optimum, strict=True))
-        table(["parameter", "estimate", "pooled optimum"], rows[:SHOWN])
+        titles, rows = coefficients(summary)
+        table(titles, rows[:SHOWN])
         if len(rows) > SHOWN:
             say(f"  and {len(rows) - SHOWN:,} more in summary.json")
     drawn = result.picture() if picture else None

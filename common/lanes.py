@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
 Matrix = Annotated[Array, "matrix"]
+Matrices = Annotated[Array, "matrices"]
 State = bytes | Array  # float64 coordinates; bytes are what messages carry
 Lane = Any  # one number when compiled, an array of them otherwise
 Key = Annotated[Lane, "key"]  # of a random stream: 64 bits, unsigned
@@ -67,8 +68,18 @@ def accumulate(sums: Array, weights: Lane, rows: Array) -> None:
     sums += weights @ rows
 
 
+def middle(values: Array) -> float:
+    """The upper median. Compiled, it reorders the values."""
+    return float(np.sort(values)[len(values) // 2])
+
+
 def floats(state: State) -> Array:
     return np.frombuffer(state)
+
+
+def tail(state: State, start: int) -> Array:
+    """The numbers from `start` on, if there are any. A compiled rule cannot return a slice."""
+    return floats(state)[start:]
 
 
 @rule

@@ -10,7 +10,7 @@ from ..common.errors import InputError
 from ..common.files import UNREADABLE, unpack
 from ..node.config import AgentConfig, Settings
 
-VERSION = 1
+VERSION = 2
 DESCRIPTION, SIGNING_KEY = "bundle.msgpack", "signing.key"
 AUTHORITY, CERTIFICATE, KEY = "ca.pem", "cert.pem", "key.pem"
 

@@ -89,6 +89,10 @@ def deploy(
 def _check(plan: Plan, target: str, named: list[str]) -> None:
     if target not in TARGETS:
         raise InputError(f"unknown target {target!r}. {suggest(target, TARGETS)}")
+    if plan.settings.knows_count:
+        raise InputError(
+            "defence.knows_count: would tell honest agents how many attack, so it is only simulated"
+        )
     if Need.ATTACKERS in needs(plan.settings):
         raise InputError(
             "defence.kind: `oracle` would tell honest agents who attacks, so it is only simulated"

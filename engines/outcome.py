@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ..common.lanes import Array
 from ..node.config import Settings
-from ..node.trace import Ended, Notice, Readmitted, Record, Scored, Verdict
+from ..node.trace import Agreed, Ended, HeldBack, Notice, Readmitted, Record, Scored, Verdict
+from ..node.units import Agreement
 
 Finding = Verdict | Scored | Readmitted | Notice
 
@@ -21,13 +22,16 @@ MAX_SCORES = 20_000
 @dataclass(eq=False)
 class Outcome:
     ticks: NDArray[np.int64]  # of the snapshots, within an instance; the last is its end
-    states: Array  # axes: instance, snapshot, agent, coordinate; NaN while an agent is down
+    # Axes: instance, snapshot, agent, coordinate. In the units of `settings.scaling`; NaN without a state.
+    states: Array
     findings: list[tuple[str, Finding]] = field(
         default_factory=list
     )  # each with its agent; the first scores only
     decisions: Counter[str] = field(default_factory=Counter)  # by detector
     alarms: Counter[str] = field(default_factory=Counter)  # the decisions in which ND fired
     updates: int = 0
+    agreements: dict[int, Agreement] = field(default_factory=dict)  # each agent's latest
+    held_back: list[tuple[str, HeldBack]] = field(default_factory=list)  # in the last instance
     settings: Settings | None = None  # as the agents had them, with a live run's name and keys
 
     @classmethod
@@ -48,8 +52,14 @@ class Outcome:
         """Take in what one agent recorded."""
         for record in records:
             if isinstance(record, Ended):
-                self.states[record.instance, -1, index] = np.frombuffer(record.state)
+                state, agreement = np.frombuffer(record.state), self.agreements.get(index)
+                self.states[record.instance, -1, index] = agreement.user_states(state) if agreement else state
                 self.updates += record.steps
+            elif isinstance(record, Agreed):
+                self.agreements[index] = record.agreement
+            elif isinstance(record, HeldBack):
+                if record.instance == len(self.states) - 1:
+                    self.held_back.append((agent, record))
             elif isinstance(record, Scored):
                 self.decisions[record.detector] += 1
                 self.alarms[record.detector] += record.nd > record.nd_threshold

@@ -6,13 +6,13 @@ from itertools import chain, dropwhile
 from msgspec.structs import replace
 
 from ..node.assembly import defences_of
-from ..node.config import AgentInfo
+from ..node.config import AgentInfo, Settings
 from ..node.defences.detection import Detection
 from ..node.keys import keys_for
 from ..node.messages import Step
 from ..node.neighbourhood import Neighbourhood
 from ..node.stack import Stack
-from ..node.trace import Began, Ended, Heard, Learned, Notice, Readmitted, Record, Took
+from ..node.trace import Agreed, Began, Ended, Heard, Learned, Notice, Readmitted, Record, Took
 from .compiler import compiled
 
 
@@ -32,12 +32,12 @@ def replay_trace(info: AgentInfo, recorded: AgentInfo, batches: Iterable[list[Re
             stack.deadline(now)
         if type(record) is Heard:
             if isinstance(message := record.message, Step):
-                _check_sizes(message, size)
+                _check_sizes(message, info.settings)
                 stack.admit(now, links[message.who], message)
             else:
                 stack.receive(now, message)
         elif type(record) is Took:
-            _check_sizes(step := record.step, size)
+            _check_sizes(step := record.step, info.settings)
             if stack.shares and step.partner is not None:  # a defence may learn from what it is offered
                 stack.share(now, links[step.partner], step.partner_state, not step.opens)
             shared.latest = step
@@ -45,6 +45,8 @@ def replay_trace(info: AgentInfo, recorded: AgentInfo, batches: Iterable[list[Re
                 defence.took(now, step)
         elif isinstance(record, Began):
             stack.begin(now, record.elapsed)
+        elif isinstance(record, Agreed):
+            stack.agreed(now)
         elif isinstance(record, Ended):
             stack.end(now, record.instance)
             shared.records += (record,)
@@ -57,7 +59,12 @@ def replay_trace(info: AgentInfo, recorded: AgentInfo, batches: Iterable[list[Re
     return [*found, *shared.records]
 
 
-def _check_sizes(step: Step, size: int) -> None:
+def _check_sizes(step: Step, settings: Settings) -> None:
     """Compiled rules trust these sizes, and a trace may come from anywhere."""
-    if not len(step.before) == len(step.after) == size or len(step.partner_state) not in (0, size):
+    size = 8 * settings.dim
+    if (
+        len(step.stated) != 8 * settings.stated
+        or not len(step.before) == len(step.after) == size
+        or len(step.partner_state) not in (0, size)
+    ):
         raise ValueError(f"step {step.seq} of {step.who!r} has states of the wrong length")

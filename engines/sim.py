@@ -19,8 +19,9 @@ from ..common.streams import bits, stream, waking
 from ..node.agent import Agent
 from ..node.assembly import build_agent
 from ..node.config import AgentConfig
-from ..node.defences import Defence
+from ..node.defences import Defence, Need, needs
 from ..node.keys import keys_for
+from ..node.terms import PERIOD
 from ..node.trace import without_steps
 from ..scenarios.plan import Plan
 from .compiler import compiled
@@ -37,9 +38,9 @@ def run_sim(plan: Plan, traces: Path | None = None, progress: Progress = quietly
     return Simulation(plan, traces).run(progress)
 
 
-def _stops(snapshots: Iterable[int], ticks: int) -> Iterator[int]:
-    """The ticks of an instance at which a snapshot or a flush is due, and its end."""
-    return (tick for tick, _ in groupby(heapq.merge(snapshots, range(0, ticks, STRETCH), [ticks])))
+def _stops(snapshots: Iterable[int], checks: range, ticks: int) -> Iterator[int]:
+    """The ticks of an instance at which a snapshot, the agents' check or a flush is due, and its end."""
+    return (tick for tick, _ in groupby(heapq.merge(snapshots, checks, range(0, ticks, STRETCH), [ticks])))
 
 
 def simulated_agent(config: AgentConfig, tracing: bool, **more: Defence) -> Agent:
@@ -77,11 +78,13 @@ class Simulation:
             client.take(client.agent.start(0.0))
         yield self.clock.timeout(0)  # faults that start at once come first
         settings, snapshots = self.settings, {int(tick): n for n, tick in enumerate(self.outcome.ticks[:-1])}
+        regular = settings.agreeing or Need.LIMIT in needs(settings)
+        checks = range(0, settings.ticks, PERIOD * settings.agents if regular else settings.ticks)
         for instance in range(settings.instances):
             key = bits(stream(self.seed, "wakes"), instance)
-            for start, stop in pairwise(_stops(snapshots, settings.ticks)):
+            for start, stop in pairwise(_stops(snapshots, checks, settings.ticks)):
                 now = float(instance * settings.ticks + start)
-                if not start:
+                if start in checks:
                     self._turn_over(now)
                 if start in snapshots:
                     self._snapshot(instance, snapshots[start])
@@ -103,7 +106,7 @@ class Simulation:
                 yield self.clock.timeout(1)
 
     def _turn_over(self, now: float) -> None:
-        """All agents change instance before any hears of it."""
+        """All agents change instance, or make their check, before any hears of it."""
         running = [client for client in self.clients if not client.down]
         for client in running:
             client.take(client.agent.deadline(now))
@@ -139,8 +142,16 @@ class Simulation:
 
     def _snapshot(self, instance: int, number: int) -> None:
         absent = np.full(self.settings.dim, np.nan).tobytes()
-        states = b"".join([absent if client.down else client.agent.latest.after for client in self.clients])
-        self.outcome.states[instance, number] = np.frombuffer(states).reshape(len(self.clients), -1)
+        states = b"".join(
+            [(not client.down and client.agent.latest.after) or absent for client in self.clients]
+        )
+        snapshot = self.outcome.states[instance, number]
+        snapshot[:] = np.frombuffer(states).reshape(len(self.clients), -1)
+        if self.settings.agreeing:
+            held = np.array([agent.agreement for agent in self.agents])
+            for name, first in zip(*np.unique(held, return_index=True), strict=True):
+                if agreement := self.agents[first].local.agreement:
+                    snapshot[held == name] = agreement.user_states(snapshot[held == name])
 
     def _flush(self, least: int) -> None:
         for index, client in enumerate(self.clients):

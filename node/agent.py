@@ -10,19 +10,35 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..common.kinds import Stateful
-from ..common.lanes import Array, Lane, rule
+from ..common.lanes import Array, Lane, floats, rule
 from ..common.streams import bits, fill
 from . import checkpoint
+from .agreement.instances import InstanceSync
+from .agreement.negotiation import Negotiation
+from .agreement.summary import RowSummary, Summariser
 from .checkpoint import Checkpoint, pack_memory, unpack_memory
 from .config import AgentConfig
-from .instances import InstanceSync
-from .messages import UNHEARD, Accusation, Ask, Message, Step, Weights, well_formed
-from .neighbourhood import NOTHING, Effects, Link
-from .optimisers import Optimiser
+from .messages import (
+    UNHEARD,
+    Accusation,
+    Ask,
+    Declaration,
+    FlowReport,
+    Message,
+    Request,
+    Step,
+    Weights,
+    inside,
+    well_formed,
+)
+from .neighbourhood import NOTHING, Effects, Link, carry_accounts
+from .optimisers import Optimiser, state_terms
 from .rows import Rows, Stored
 from .stack import Stack
 from .terms import HALF
-from .trace import Began, Ended, Heard, Notice, Took
+from .trace import Agreed, Began, Ended, Heard, Notice, Took
+
+WAITING = -1  # as the id of an agent's agreement, before it has one
 
 
 class Agent:
@@ -31,8 +47,10 @@ class Agent:
         self.id, self.settings, self.rows = config.info.id, config.info.settings, config.rows
         self.neighbourhood = shared = defences.neighbourhood
         self.links, self.standing, self.keys = shared.links, shared.standing, shared.keys
-        self.sync = InstanceSync()
-        self.instance = self.epoch = self.first_seq = 0
+        self.local, self.sync = optimiser.local, InstanceSync()
+        self.negotiation: Negotiation | None = None
+        self.early: dict[str, Step] = {}  # each neighbour's newest step under an agreement that I lack
+        self.instance = self.epoch = self.first_seq = self.agreement = 0
         self.began = self.repeated = -math.inf
         self.ends = self.due = math.inf
         self.finished = False
@@ -52,16 +70,19 @@ class Agent:
         return self.latest.seq - self.first_seq
 
     @property
-    def row_weight(self) -> float:
-        """Below 1 where the rows were weighed down to fit the public limits."""
-        return self.optimiser.local.shard.weight / self.settings.weight
+    def estimate(self) -> Array:
+        """Its state, in the units of `settings.scaling`. Empty while it waits for an agreement."""
+        return self.local.agreement.user_states(self.state) if self.local.agreement else self.state
 
     def checkpoint(self, now: float) -> Checkpoint:
         cuts = [replace(link.cut, tick=link.cut.tick - now) for link in self.links.values() if link.cut]
         readmitted = [link.id for link in self.links.values() if link.readmitted]
         memories = {name: pack_memory(part.memory, name) for name, part in self._parts() if part.memory}
-        place = (self.instance, now - self.began, self.latest.seq, self.latest.after)
-        return Checkpoint(checkpoint.VERSION, self.settings.run, *place, cuts, readmitted, memories)
+        place = (self.instance, now - self.began, max(self.latest.seq, 0), self.latest.after)
+        negotiated = self.negotiation.saved() if self.negotiation else b""
+        return Checkpoint(
+            checkpoint.VERSION, self.settings.run, *place, cuts, readmitted, memories, negotiated
+        )
 
     # Events
 
@@ -81,16 +102,18 @@ class Agent:
         for name, part in self._parts():
             part.memory = unpack_memory(saved.memories[name]) if name in saved.memories else {}
         passed, elapsed = divmod(saved.elapsed, self.settings.ticks)
-        last = Step("", b"", "", 0, 0, saved.seq, saved.state, saved.state)
-        usable = not passed and saved.seq and well_formed(last, self.settings.dim, self.settings.terms.box)
-        self._begin(now, saved.instance + int(passed), elapsed, last if usable else None)
+        whole = len(saved.state) == 8 * self.settings.dim and inside(saved.state, self.settings.terms.box)
+        usable = not passed and (saved.seq or saved.negotiated) and (whole or not saved.state)
+        self._begin(now, saved.instance + int(passed), elapsed, saved if usable else None)
         return self._effects()
 
     def wake(self, now: float, draw: float) -> Effects:
         """The agent's own clock rang. `draw`, uniform in [0, 1), picks the partner."""
         if now >= self.due:
             self._pass_time(now)
-        if not self.finished:
+        if self.negotiation and not self.finished:
+            self.negotiation.wake()
+        if not self.finished and self.agreement != WAITING:
             for defence in self.defences.announces:
                 defence.announce(True)
             self._woke(now, draw)
@@ -102,11 +125,7 @@ class Agent:
         """Any authentic message came."""
         if now >= self.due:
             self._pass_time(now)
-        if (
-            not self.finished
-            and message.run == self.settings.run
-            and self.neighbourhood.latest is not UNHEARD
-        ):
+        if not self.finished and message.run == self.settings.run and self.began > -math.inf:
             self._take_message(now, message)
         return self._effects()
 
@@ -116,17 +135,24 @@ class Agent:
         if step.instance != self.instance:
             self._take_other_instance(now, step)
             return self._effects()
+        if step.agreement != self.agreement:
+            if self.negotiation and not link.cut:
+                self.early[step.who], self.negotiation.apart = step, True
+            return self._effects()
         if shared.tracing:
             shared.records += (Heard(now, step),)
         if not defences.admit(now, link, step):
             for defence in defences.announces:
                 defence.announce(False)
-        elif step.partner == self.id and step.opens and step.seq - 1 > link.spent:
-            for defence in defences.answers:
-                if not defence.answers(now, link):
-                    break
-            else:
-                self.exchange(now, link, step, False)
+        elif step.partner == self.id:
+            if self.optimiser.corrects:
+                self.optimiser.hear(link, step)
+            if step.opens and step.seq - 1 > link.spent:
+                for defence in defences.answers:
+                    if not defence.answers(now, link):
+                        break
+                else:
+                    self.exchange(now, link, step, False)
         return self._effects() if shared.messages or shared.records else NOTHING
 
     def new_rows(self, now: float, rows: Stored) -> Effects:
@@ -173,19 +199,23 @@ class Agent:
         epoch: int = 0, seq: int = 0, opens: bool = False, receipt: bytes = b"",
     ) -> None:  # fmt: skip
         last = self.neighbourhood.latest
+        after = self.next_state(now, last, cited, share, self.links.get(partner), opens)  # type: ignore[arg-type]
         step = Step(
             last.run, last.settings, last.who, last.instance, last.epoch, last.seq + 1,
-            before=last.after, after=self.next_state(now, last, cited, share),
+            before=last.after, after=after,
             partner=partner, partner_epoch=epoch, partner_seq=seq, partner_state=cited,
             share=share, opens=opens, receipt=receipt,
+            agreement=self.agreement, stated=self.neighbourhood.stated.tobytes(),
         )  # fmt: skip
         self._publish(now, step)
 
-    def next_state(self, now: float, last: Step, cited: bytes, share: float) -> bytes:
+    def next_state(
+        self, now: float, last: Step, cited: bytes, share: float, link: Link | None, opens: bool
+    ) -> bytes:
         if self.defences.mixes and share:
             mixed = self.defences.mixes[0].mix(now, cited)
-            return self.optimiser.step(last.seq, 0.0, mixed, mixed)
-        return self.optimiser.step(last.seq, share, last.after, cited)
+            return self.optimiser.step(now, last.seq, 0.0, mixed, mixed, link, opens)
+        return self.optimiser.step(now, last.seq, share, last.after, cited, link, opens)
 
     def first_state(self, now: float) -> bytes:
         first = np.empty(self.settings.dim)
@@ -203,7 +233,7 @@ class Agent:
         return effects
 
     def _take_message(self, now: float, message: Message) -> None:
-        if isinstance(message, Accusation):
+        if isinstance(message, Accusation | FlowReport):
             self.defences.receive(now, message)
         elif not (link := self.links.get(message.who)):
             return
@@ -213,11 +243,15 @@ class Agent:
                 text = f"{link.id} has other settings, so its states are not mixed"
                 self.neighbourhood.records += (Notice(now, text),)
         elif isinstance(message, Step):
-            if well_formed(message, self.settings.dim, self.settings.terms.box):
+            if well_formed(message, self.settings):
                 self._reopen(self.hear_step(now, message))
         elif isinstance(message, Weights):
             self.defences.receive(now, message)
-        elif message.of == self.id and not link.cut and now >= self.repeated + 1:
+        elif isinstance(message, Declaration | Request):
+            if self.negotiation:
+                self.negotiation.hear(message)
+                self._follow_agreement(now)
+        elif message.of == self.id and not link.cut and now >= self.repeated + 1 and self.latest.after:
             self.repeated = now
             self.neighbourhood.messages += (self.latest,)
 
@@ -255,32 +289,99 @@ class Agent:
                 self._move_on(now, self.instance + 1 + passed, self.ends + passed * self.settings.ticks)
         if not self.finished:
             self.defences.deadline(now)
-            self.due = min(self.ends, self.neighbourhood.due)
+            if self.negotiation and now >= self.negotiation.due:
+                self.negotiation.deadline(now, self.estimate if self.local.agreement else None)
+                self._follow_agreement(now)
+            self._schedule()
 
-    def _begin(self, now: float, instance: int, elapsed: float = 0.0, saved: Step | None = None) -> None:
+    def _schedule(self) -> None:
+        self.due = min(
+            self.ends, self.neighbourhood.due, self.negotiation.due if self.negotiation else math.inf
+        )
+
+    def _begin(
+        self, now: float, instance: int, elapsed: float = 0.0, saved: Checkpoint | None = None
+    ) -> None:
         if 0 < self.settings.instances <= instance:
             self.finished, self.due = True, math.inf
             return
         self.instance, self.began, self.ends = instance, now - elapsed, now - elapsed + self.settings.ticks
         self.neighbourhood.records += (Began(now, instance, elapsed),)
         self.defences.begin(now, elapsed)
-        self.due = min(self.ends, self.neighbourhood.due)
-        self.optimiser.local.load(*self._rows(now))
+        self.neighbourhood.latest, self.first_seq = UNHEARD, UNHEARD.seq
+        self.local.begin(instance)
+        self.early, self.held = {step.who: step for step in self.sync.arrive(instance)}, self._own_rows(now)
         if not saved:
             self.optimiser.memory.clear()
-        self.first_seq, state = (saved.seq, saved.after) if saved else (0, self.first_state(now))
-        self._publish(
-            now, Step(*self.neighbourhood.sender, instance, self.epoch, self.first_seq, state, state)
+        if agreeing := self.settings.agreeing:
+            speaks, self.agreement = self.id in agreeing.committee, WAITING
+            summariser = Summariser(self.settings, self.local.objective, self.held) if speaks else None
+            self.negotiation = Negotiation(
+                self.neighbourhood, instance, self.began, summariser, self._declared
+            )
+            self.negotiation.start(now, saved.negotiated if saved else b"")
+            self._follow_agreement(now, saved)
+        else:
+            self._announce(now, *((saved.seq, saved.state) if saved else (0, b"")))
+        self._schedule()
+
+    def _follow_agreement(self, now: float, saved: Checkpoint | None = None) -> None:
+        """Take up any new agreement, and carry the state and the links' pulls into its units."""
+        assert self.negotiation
+        old, new, dim, box = (
+            self.local.agreement,
+            self.negotiation.agreement,
+            self.settings.dim,
+            self.settings.terms.box,
         )
-        for step in self.sync.arrive(instance):
+        if new is old or not new:
+            return
+        seq, state = (saved.seq, saved.state) if saved else (0, b"")
+        if old:
+            # Steps 0 and 1 would have to start inside the range of first states.
+            seq, state = max(self.latest.seq + 1, 2), new.carry_states(old, self.state, box).tobytes()
+            carry_accounts(self.neighbourhood.accounts, new.gradient_map(old, dim))
+            self.optimiser.memory.clear()
+        self.local.agreement, self.agreement = new, new.id
+        self.neighbourhood.records += (Agreed(now, new),)
+        self.defences.agreed(now)
+        self._announce(now, seq, state)
+
+    def _announce(self, now: float, seq: int, state: bytes) -> None:
+        """Load the rows, and publish the state to go on from: a first one, if none is given."""
+        self._load_rows(now, floats(state))
+        self.first_seq, state = seq - self.steps, state or self.first_state(now)
+        place, stated = (self.instance, self.epoch, seq), self.neighbourhood.stated.tobytes()
+        self._publish(
+            now,
+            Step(*self.neighbourhood.sender, *place, state, state, agreement=self.agreement, stated=stated),
+        )
+        early, self.early = self.early, {}
+        for step in early.values():
             self._reopen(self.hear_step(now, step))
 
-    def _rows(self, now: float) -> Rows:
+    def _load_rows(self, now: float, state: Array) -> None:
+        self.local.load(*self._working_rows(now))
+        state_terms(
+            self.optimiser,
+            self.local,
+            state if len(state) else np.zeros(self.settings.dim),
+            self.neighbourhood.stated,
+        )
+
+    def _own_rows(self, now: float) -> Rows:
         return self.rows.load(self.instance)
+
+    def _declared(self, summary: RowSummary) -> RowSummary:
+        return summary
+
+    def _working_rows(self, now: float) -> Rows:
+        return self.local.working_rows(self.held)
 
     def _end(self, now: float) -> None:
         self.defences.end(now, self.instance)
-        self.neighbourhood.records += (Ended(now, self.instance, self.latest.after, self.steps),)
+        if self.latest is not UNHEARD:
+            self.neighbourhood.records += (Ended(now, self.instance, self.latest.after, self.steps),)
 
     def _move_on(self, now: float, instance: int, began: float) -> None:
         self._end(min(now, self.ends))

@@ -5,14 +5,15 @@ from ..common.lanes import Compiler, uncompiled
 from .agent import Agent
 from .attacks import Attack
 from .config import AgentConfig, AgentInfo, Part
-from .defences import Defence
+from .defences import Defence, Need, needs
 from .defences.aggregators import Aggregation, Screening
 from .defences.detection import Detection
+from .defences.limit.answers import AnswerLimit
 from .insider import Insider
 from .keys import Keys
 from .neighbourhood import Neighbourhood
+from .objectives.local import LocalObjective
 from .optimisers import Optimiser
-from .shard import LocalObjective
 from .stack import Stack
 from .trace import AUDIT, ORACLE
 
@@ -27,8 +28,9 @@ def build_agent(
 
         defences["detection"] = GossipLearning(config=config)
     optimiser = (settings.optimiser or Part("dps")).build(Optimiser)
-    optimiser.join(LocalObjective(settings, config.key), compiler)
-    stack = Stack(Neighbourhood(config.info, keys, compiler, tracing, judges=not config.attacker), defences)
+    neighbourhood = Neighbourhood(config.info, keys, compiler, tracing, judges=not config.attacker)
+    optimiser.join(LocalObjective(settings, config.key), neighbourhood)
+    stack = Stack(neighbourhood, defences)
     if config.attacker:
         return Insider(config, optimiser, stack, config.attacker.attack.build(Attack))
     return Agent(config, optimiser, stack)
@@ -44,6 +46,8 @@ def defences_of(info: AgentInfo) -> dict[str, Defence]:
         defences["detection"] = Detection()
     if settings.aggregator:
         defences["aggregation"] = (Screening if settings.screens else Aggregation)(part=settings.aggregator)
+    if settings.aggregator or Need.LIMIT in needs(settings):
+        defences["answers"] = AnswerLimit()
     for kind in [
         *[AUDIT] * settings.audits,
         *[ORACLE] * bool(info.known_attackers),

@@ -23,6 +23,7 @@ class Checkpoint(msgspec.Struct, tag="gossipguard checkpoint", tag_field="format
     cuts: list[Verdict]  # their ticks count back from the checkpoint
     readmitted: list[str] = msgspec.field(name="pardoned")
     memories: dict[str, bytes] = {}  # of the optimiser and the defences that keep any
+    negotiated: bytes = b""  # the declarations that it holds, and the agreement that its state is in
 
 
 def pack_memory(memory: dict[str, Any], owner: str) -> bytes:

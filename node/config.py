@@ -1,4 +1,4 @@
-"""What an agent is told. An honest agent's configuration says nothing on who is malicious.
+"""What an agent is told. Only the yardsticks of a simulation hear anything of who is malicious.
 
 Traces and bundles store these structs, under the `name` of a field where it has one.
 """
@@ -36,6 +36,16 @@ class Scaling(Struct, frozen=True):
     intercept: bool = True  # a column of ones follows the features, and parameters have user units
 
 
+class Agreeing(Struct, frozen=True):
+    """What the agents of a table agree on among themselves, beside the scaling and the rows' weight."""
+
+    committee: tuple[str, ...]  # the agents whose summaries count
+    step: bool
+    metric: bool
+    renews: bool  # the metric follows the curvature as the states move
+    wary: bool  # no summary may shape the metric more than a usual one does
+
+
 class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What all agents of a run share. Every step carries its hash.
 
@@ -54,7 +64,13 @@ class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     objective: Part
     weight: float  # of one row's loss in an agent's objective
     batch: int = 0  # rows per gradient; 0: all
-    scaling: Scaling | None = None
+    scaling: Scaling | None = None  # of the rows as agents hold them; with `agreeing`, it changes nothing
+    classes: tuple[str, ...] = ()  # the target's labels
+    categories: dict[str, tuple[str, ...]] = {}  # each text column's levels
+    agreeing: Agreeing | None = None
+    stated: int = 0  # numbers that each step states about itself
+    degree: int = 0  # the most neighbours of any agent, where that bounds a flow report
+    trust: tuple[str, ...] = ()  # the agents that `guard` never holds back
     optimiser: Part | None = None  # None: `dps`
     defence: str | tuple[str, ...] = "none"  # the kinds that act; other detectors only report
     defences: tuple[Part, ...] = ()  # those of them that are a `Defence` of the user's, or have parameters
@@ -63,6 +79,8 @@ class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     audits: bool = False  # steps are signed and checked
     aggregator: Part | None = None
     screens: bool = False  # the aggregation rule only lowers the partner's share
+    knows_count: bool = False  # it is told how many neighbours attack
+    in_metric: bool = False  # it measures in `metric`
     window: int = 1
     observe: int = 1  # the coordinates that detectors see
     expire: int = 0  # ticks until a cut made on suspicion ends; 0: never
@@ -95,7 +113,12 @@ class AgentInfo(Struct, frozen=True):
     settings: Settings
     calibrations: tuple[Calibration, ...] = ()
     known_attackers: tuple[str, ...] = field(default=(), name="shunned")  # told to the oracle alone
-    allowances: dict[str, float] = {}  # the part of the budget's floor that each neighbour's rows need
+    attacking: int = 0  # of its neighbours, told only under `knows_count`
+
+    def within_two(self) -> list[str]:
+        """The other agents that are at most two links away."""
+        near = dict.fromkeys(other for agent, theirs in self.neighbours.items() for other in (agent, *theirs))
+        return [agent for agent in near if agent != self.id]
 
 
 Merge = Literal["robust", "mean"]
@@ -126,11 +149,12 @@ class AttackerConfig(Struct, frozen=True):
 
     attack: Part
     start: int
-    target: tuple[float, ...] | None  # working units; None: drawn for each instance
+    target: tuple[float, ...] | None  # in the units of `Settings.scaling`; None: drawn for each instance
     target_key: int
     noise_key: int
     decay: float  # λ
     accomplices: tuple[str, ...] = ()
+    theirs: tuple[int, ...] = ()  # how many accomplices each of those has
     weights: Poison | None = None  # what it sends in gossip learning; None: honest weights
 
 

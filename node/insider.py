@@ -7,16 +7,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..common import kinds
-from ..common.lanes import Array, Key, Lane, Matrix, clamp, floats, lanes, rule
+from ..common.lanes import Array, Key, Lane, Matrix, clamp, floats, lanes, rule, tail
 from ..common.streams import bits, fill
 from .agent import Agent
+from .agreement.summary import RowSummary
 from .config import AgentConfig, AttackerConfig
-from .messages import Step
+from .messages import FlowReport, Step, encode
 from .neighbourhood import Effects, Link
 from .optimisers import Optimiser
 from .rows import Rows
 from .stack import Stack
-from .terms import HALF, Terms
+from .terms import HALF, STATED, Terms, descent_terms
+from .units import Agreement, standard_state
 
 TARGET_RANGE = (-0.5, 0.5)
 
@@ -31,10 +33,11 @@ class Turn(NamedTuple):
     noise: Array  # fresh and uniform on [−1, 1]
     around: Matrix  # the last heard state of each neighbour, a row each
     knobs: Array  # the attack's numeric parameters, in the order of its fields
-    terms: Terms
+    terms: Terms  # its own, with the step along its gradient
     seq: int  # steps taken before this one
     tick: float  # since the attack, or this instance, began
     fade: float  # λ^tick
+    shift: Array  # what its link corrections take off `mixed`; empty unless the optimiser keeps any
 
 
 class Citation(NamedTuple):
@@ -83,10 +86,12 @@ class Insider(Agent):
         if citation := self.attack.cite(self, honest):
             self.step(now, *citation)
 
-    def next_state(self, now: float, last: Step, cited: bytes, share: float) -> bytes:
+    def next_state(
+        self, now: float, last: Step, cited: bytes, share: float, link: Link | None, opens: bool
+    ) -> bytes:
         if not self._attacks(now):
-            return super().next_state(now, last, cited, share)
-        self.optimiser.step(last.seq, share, last.after, cited)
+            return super().next_state(now, last, cited, share, link, opens)
+        self.optimiser.step(now, last.seq, share, last.after, cited, link, opens)
         honest, mixed = self.optimiser.after, self.optimiser.mixed
         return self._lie(now, honest, floats(last.after), mixed, last.seq, last.seq + 1)
 
@@ -119,36 +124,61 @@ class Insider(Agent):
             sent = tuple(self.attack.send(self, signed))
             shared.messages += sent
 
-    def _rows(self, now: float) -> Rows:
-        attacker, rows = self.attacker, super()._rows(now)
-        self.target = target_of(attacker, self.instance, self.settings.dim)
+    def _pass_time(self, now: float) -> None:
+        super()._pass_time(now)
+        shared = self.neighbourhood
+        if self.active:
+            shared.messages = tuple(
+                self._reported(each) if type(each) is FlowReport else each for each in shared.messages
+            )
+
+    def _reported(self, report: FlowReport) -> FlowReport:
+        changed: FlowReport = replace(self.attack.report(self, report), signature=b"")
+        return replace(changed, signature=self.keys.sign(encode(changed)))
+
+    def _own_rows(self, now: float) -> Rows:
+        attacker, rows = self.attacker, super()._own_rows(now)
         self.noise_key = int(bits(attacker.noise_key, self.instance))
         self.delay = attack_delay(attacker.start, self.instance, self.settings.ticks)
-        self.memory.clear()
         self.active = now - self.began >= self.delay
+        return self.attack.tamper(rows, len(self.settings.classes)) if self.active else rows
+
+    def _declared(self, summary: RowSummary) -> RowSummary:
+        return self.attack.declare(summary) if self.active else summary
+
+    def _working_rows(self, now: float) -> Rows:
+        self.true_rows = rows = super()._working_rows(now)
+        self.target = target_of(self.attacker, self.instance, self.settings.dim, self.local.agreement)
+        self.memory.clear()
         return self.attack.poison(rows, self.target) if self.active else rows
 
     def _attacks(self, now: float) -> bool:
         if not self.active and now - self.began >= self.delay:
-            self.optimiser.local.load(*self._rows(now))
+            self.held = self._own_rows(now)
+            self._load_rows(now, self.state)
         return self.active
 
     def _lie(self, now: float, honest: Array, before: Array, mixed: Array, seq: int, draw: int) -> bytes:
-        noise, tick, terms = np.empty(len(honest)), now - self.began - self.delay, self.settings.terms
+        noise, tick, stated = np.empty(len(honest)), now - self.began - self.delay, self.neighbourhood.stated
+        terms, shift = descent_terms(self.settings.terms, stated, seq), tail(stated, STATED + len(honest))
         self.draw_noise(noise, self.noise_key, draw)
         known = (self.target, noise, self.neighbourhood.around(), self.knobs, terms)
-        lie = self.attack.lie(Turn(honest, before, mixed, *known, seq, tick, self.attacker.decay**tick))
+        lie = self.attack.lie(
+            Turn(honest, before, mixed, *known, seq, tick, self.attacker.decay**tick, shift)
+        )
         return bytes(clamp(kinds.numbers(self.attack, "lie", lie, honest.shape), -terms.box, terms.box))
 
 
-def target_of(attacker: AttackerConfig, instance: int, dim: int) -> Array:
+def target_of(attacker: AttackerConfig, instance: int, dim: int, agreement: Agreement | None = None) -> Array:
+    """In the agreement's working units. A drawn target is drawn in standard ones."""
     target = np.empty(dim)
-    draw_target(target, given_target(attacker, dim), attacker.target_key, instance)
-    return target
+    draw_target(target, given_target(attacker, dim, agreement), attacker.target_key, instance)
+    return agreement.working(target) if agreement else target
 
 
-def given_target(attacker: AttackerConfig, dim: int) -> Array:
-    return np.array(attacker.target or [math.nan] * dim, float)
+def given_target(attacker: AttackerConfig, dim: int, agreement: Agreement | None) -> Array:
+    given = np.array(attacker.target or [math.nan] * dim, float)
+    return standard_state(agreement.scaling if agreement else None, given)
 
 
 @rule

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from nacl import bindings, exceptions
 
 from .config import Settings
-from .messages import Message, Step, encode
+from .messages import FlowReport, Message, Step, encode, signed_form
 
 REMEMBERED = 64  # valid signatures
 _last_vouched: list[Step | None] = [None]
@@ -23,7 +23,15 @@ class Keys:
         return step
 
     def authentic(self, message: Message) -> bool:
-        """Whether a step was signed by its sender. Other messages prove nothing, and are unsigned."""
+        """Whether a step or a flow report was signed by its sender."""
+        if isinstance(message, FlowReport):
+            return self.verify(message.who, message.signature, encode(replace(message, signature=b"")))
+        return not isinstance(message, Step) or self._is_signed(message)
+
+    def sign(self, statement: bytes) -> bytes:
+        return b""
+
+    def verify(self, signer: str, signature: bytes, statement: bytes) -> bool:
         return True
 
     def receipt(self, step: Step, seq: int) -> bytes:
@@ -32,6 +40,9 @@ class Keys:
 
     def vouched(self, step: Step) -> bool:
         """Whether the state that a step cites was published by its partner."""
+        return True
+
+    def _is_signed(self, step: Step) -> bool:
         return True
 
 
@@ -49,14 +60,15 @@ class SigningKeys(Keys):
         return bindings.crypto_sign_seed_keypair(secret)[0]
 
     def signed(self, step: Step) -> Step:
-        signed = bindings.crypto_sign(self._statement(step), self.secret)
-        self.checked.appendleft(self.secret[32:] + signed)  # a secret key ends with its public half
-        return replace(step, signature=signed[:64])
+        return replace(step, signature=self.sign(self._statement(step)))
 
-    def authentic(self, message: Message) -> bool:
-        if not isinstance(message, Step):
-            return True
-        return self._verify(message.who, message.signature, self._statement(message))
+    def sign(self, statement: bytes) -> bytes:
+        signed = bindings.crypto_sign(statement, self.secret)
+        self.checked.appendleft(self.secret[32:] + signed)  # a secret key ends with its public half
+        return signed[:64]
+
+    def _is_signed(self, step: Step) -> bool:
+        return self.verify(step.who, step.signature, self._statement(step))
 
     def receipt(self, step: Step, seq: int) -> bytes:
         answers = seq < step.seq
@@ -69,13 +81,13 @@ class SigningKeys(Keys):
         cited = _hash(step.partner_state)
         place = (step.run, step.instance, step.partner, step.partner_epoch, step.partner_seq + answers)
         states = cited + other if answers else other + cited
-        return self._verify(step.partner, step.receipt[65:], encode(place) + states + rest)
+        return self.verify(step.partner, step.receipt[65:], encode(place) + states + rest)
 
     def _statement(self, step: Step) -> bytes:
         place = (step.run, step.instance, step.who, step.epoch, step.seq)
         return encode(place) + _hash(step.before) + _hash(step.after) + _rest(step)
 
-    def _verify(self, signer: str, signature: bytes, statement: bytes) -> bool:
+    def verify(self, signer: str, signature: bytes, statement: bytes) -> bool:
         if signer not in self.public or len(signature) != 64:
             return False
         # A receipt often repeats a signature that I made or checked a moment ago.
@@ -95,12 +107,16 @@ class ModelKeys(Keys):
         self.salt = zlib.crc32(owner.encode())
 
     def signed(self, step: Step) -> Step:
-        return replace(step, signature=zlib.crc32(encode(step), self.salt).to_bytes(4))
+        return replace(step, signature=zlib.crc32(signed_form(step), self.salt).to_bytes(4))
 
-    def authentic(self, message: Message) -> bool:
-        if not isinstance(message, Step):
-            return True
-        return message.signature == ModelKeys(message.who).signed(replace(message, signature=b"")).signature
+    def sign(self, statement: bytes) -> bytes:
+        return zlib.crc32(statement, self.salt).to_bytes(4)
+
+    def verify(self, signer: str, signature: bytes, statement: bytes) -> bool:
+        return signature == ModelKeys(signer).sign(statement)
+
+    def _is_signed(self, step: Step) -> bool:
+        return self.verify(step.who, step.signature, signed_form(replace(step, signature=b"")))
 
     def receipt(self, step: Step, seq: int) -> bytes:
         return zlib.crc32(
@@ -130,4 +146,4 @@ def _hash(data: bytes) -> bytes:
 
 
 def _rest(step: Step) -> bytes:
-    return _hash(encode(replace(step, before=b"", after=b"", signature=b"")))
+    return _hash(signed_form(replace(step, before=b"", after=b"", signature=b"")))

@@ -6,7 +6,8 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from .terms import HALF
+from .config import Settings
+from .terms import HALF, LARGEST, STATED
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 
@@ -36,6 +37,8 @@ class Step(Envelope, frozen=True, tag=0):
     opens: bool = False
     receipt: bytes = b""  # shows that the partner published that state
     signature: bytes = b""
+    agreement: int = 0  # the id of the one whose units the states are in
+    stated: bytes = b""  # float64 numbers that the step was taken with: see terms.py
 
 
 class Ask(Envelope, frozen=True, tag=1):
@@ -59,7 +62,37 @@ class Weights(Envelope, frozen=True, tag=3):
     values: bytes
 
 
-Message = Step | Ask | Accusation | Weights
+class Declaration(Envelope, frozen=True, tag=4):
+    """A summary of `author`'s rows, which `who` passes on."""
+
+    instance: Count
+    author: str
+    round: Count
+    summary: bytes
+    signature: bytes = b""  # the author's
+
+
+class Request(Envelope, frozen=True, tag=5):
+    """Asks the neighbours for the declarations that they hold beyond these."""
+
+    instance: Count
+    held: tuple[bytes, ...]  # hashes
+
+
+class FlowReport(Envelope, frozen=True, tag=6):
+    """What an agent lately took over each link. Its neighbours and theirs hear it."""
+
+    instance: Count
+    agreement: int
+    neighbours: tuple[str, ...]
+    need: float  # the length of its mean gradient
+    jitter: float  # and the usual length of a single one
+    weight: float  # below 1 if it holds itself back
+    flows: bytes  # for each neighbour, the lasting pull and the mean gap between the states
+    signature: bytes = b""
+
+
+Message = Step | Ask | Accusation | Weights | Declaration | Request | FlowReport
 UNHEARD = Step("", b"", "", 0, -1, -1, b"", b"")  # stands for the latest step before there is one
 
 encode = msgspec.msgpack.Encoder().encode
@@ -74,8 +107,15 @@ def decode(payload: bytes) -> Message:
         raise ValueError(str(error)) from None
 
 
-def well_formed(step: Step, dim: int, box: float) -> bool:
+def signed_form(step: Step) -> bytes:
+    """A step that leaves its last two fields unused is signed without them, as in version 1 proofs."""
+    data = encode(step)
+    return data if step.stated or step.agreement else b"\xdc\x00\x11" + data[3:-3]
+
+
+def well_formed(step: Step, settings: Settings) -> bool:
     """Whether a step's fields agree, and its states have the right length and lie inside X."""
+    dim, stated = settings.dim, step.stated
     if not step.partner_state:
         consistent = step.partner is None and step.before == step.after
     else:
@@ -84,11 +124,16 @@ def well_formed(step: Step, dim: int, box: float) -> bool:
         consistent
         and 0 <= step.share <= (0 if step.partner is None else HALF)
         and len(step.before) == len(step.after) == 8 * dim
-        and _inside(step.before + step.after + step.partner_state, box)
+        and inside(step.before + step.after + step.partner_state, settings.terms.box)
+        and len(stated) == 8 * settings.stated
+        and (
+            not stated
+            or (inside(stated, LARGEST) and min(memoryview(stated).cast("d")[:STATED]) >= 1 / LARGEST)
+        )
     )
 
 
-def _inside(states: bytes, box: float) -> bool:
+def inside(states: bytes, box: float) -> bool:
     # For a few numbers, their length settles it ten times sooner than NumPy does.
     if len(states) <= 1024 and math.hypot(*memoryview(states).cast("d")) <= box:
         return True

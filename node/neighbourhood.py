@@ -4,12 +4,19 @@ import math
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from ..common.lanes import Array, Compiler, floats
 from .config import AgentInfo, stamp
 from .keys import Keys
 from .messages import UNHEARD, Message, Step
+from .terms import PERIOD
 from .trace import ORACLE, Readmitted, Record, Verdict
+
+# The rows of a link's account. Those before RADIUS are vectors in the units of a gradient. `exact` keeps
+# the first two, and holds its correction to the ball that `guard` sets; `guard` keeps the rest.
+CORRECTION, THEIRS, CENTRE, LEVEL, TAKEN, LASTING, GAP, RADIUS, DEPTH, MIXED_AT = range(ACCOUNT_ROWS := 10)
+UNLIMITED = 1e12  # as a radius or a depth
 
 
 class Effects(msgspec.Struct, frozen=True, gc=False):
@@ -26,8 +33,10 @@ class Link:
     """What an agent knows of one neighbour."""
 
     __slots__ = (
+        "account",
         "checks",
         "cut",
+        "heard",
         "hears",
         "id",
         "latest",
@@ -38,8 +47,11 @@ class Link:
         "stamp",
     )
 
-    def __init__(self, agent: str, number: int, neighbours: tuple[str, ...], digest: bytes) -> None:
-        self.id, self.number, self.neighbours = agent, number, neighbours
+    def __init__(
+        self, agent: str, number: int, neighbours: tuple[str, ...], digest: bytes, account: Array
+    ) -> None:
+        self.id, self.number, self.neighbours, self.account = agent, number, neighbours, account
+        self.heard = 0.0  # when its latest step came
         self.stamp = stamp(digest, neighbours)
         self.cut: Verdict | None = None
         self.readmitted = False  # by an operator, so old proofs that still travel do not count
@@ -60,8 +72,11 @@ class Neighbourhood:
         self.tracing, self.judges = tracing, judges  # an attacker only follows its neighbours
         digest = self.settings.digest()
         self.sender = self.settings.run, stamp(digest, tuple(info.neighbours)), info.id  # opens each message
+        self.accounts = np.zeros((len(info.neighbours), ACCOUNT_ROWS, self.settings.dim))
+        self.stated = np.ones(self.settings.stated)  # what the agent's next step will state
+        self.metric = floats(self.settings.metric).reshape(-1, self.settings.dim)
         self.links = {
-            agent: Link(agent, number, theirs, digest)
+            agent: Link(agent, number, theirs, digest, self.accounts[number])
             for number, (agent, theirs) in enumerate(info.neighbours.items())
         }
         self.standing = list(self.links.values())
@@ -79,6 +94,12 @@ class Neighbourhood:
         """The newest state of each standing neighbour that has been heard, a row each."""
         return floats(b"".join([link.latest.after for link in self.standing])).reshape(-1, self.settings.dim)
 
+    def next_check(self, now: float, began: float) -> tuple[int, float]:
+        """The number and time of the next regular check, in an instance that began then."""
+        period = PERIOD * self.settings.agents
+        number = math.floor((now - began) / period + 1e-9) + 1
+        return number, began + number * period
+
     def conclude(self, verdict: Verdict) -> None:
         self.records += (verdict,)
         self.enforce(verdict)
@@ -88,7 +109,7 @@ class Neighbourhood:
         if verdict.steps:
             self.proofs[link.id] = verdict.steps
         if verdict.cut:
-            link.cut = verdict
+            link.cut, link.account[:RADIUS] = verdict, 0.0
             self.standing[:] = [other for other in self.standing if other is not link]
             self.due = min(self.due, self.expiry(link))
 
@@ -102,3 +123,8 @@ class Neighbourhood:
         if (cut := link.cut) and self.settings.expire and not cut.steps and cut.detector != ORACLE:
             return cut.tick + self.settings.expire
         return math.inf
+
+
+def carry_accounts(accounts: Array, gradient_map: Array) -> None:
+    """Into the working units of a new agreement."""
+    accounts[:, :RADIUS] = (accounts[:, :RADIUS] @ gradient_map).clip(-UNLIMITED, UNLIMITED)

@@ -1,4 +1,4 @@
-"""An agent's own rows, in working units."""
+"""An agent's own rows, as it holds them."""
 
 import numpy as np
 from msgspec import Struct
@@ -22,7 +22,9 @@ class Stored(Struct, frozen=True, tag="stored"):
         return cls(features.tobytes(), targets.tobytes(), features.shape[1])
 
     def load(self, instance: int) -> Rows:
-        return floats(self.features).reshape(-1, self.columns).copy(), floats(self.targets).copy()
+        return floats(self.features).reshape(len(self.targets) // 8, self.columns).copy(), floats(
+            self.targets
+        ).copy()
 
 
 class Drawn(Struct, frozen=True, tag="drawn"):

@@ -6,9 +6,9 @@ from typing import Any
 
 from ..common import kinds
 from .defences import Defence, Offer
-from .messages import UNHEARD, Accusation, Step, Weights
-from .neighbourhood import Link, Neighbourhood
-from .terms import HALF
+from .messages import UNHEARD, Message, Step
+from .neighbourhood import RADIUS, UNLIMITED, Link, Neighbourhood
+from .terms import HALF, WEIGHT
 from .trace import Verdict
 
 
@@ -28,9 +28,19 @@ class Stack:
             parts = [defence.for_link(link) for defence in self.all]
             link.latest, link.spent = UNHEARD, -1
             link.checks, link.hears = _having("check", parts), _having("hear", parts)
+        self.neighbourhood.accounts[:], self.neighbourhood.accounts[:, RADIUS] = 0.0, UNLIMITED
+        self.neighbourhood.stated[WEIGHT : WEIGHT + 1] = 1.0
         self.reported.clear()
         for defence in self.all:
             defence.begin(now, elapsed)
+        self._schedule()
+
+    def agreed(self, now: float) -> None:
+        """States that were heard so far are in other units."""
+        for link in self.neighbourhood.links.values():
+            link.latest, link.spent = UNHEARD, -1
+        for defence in self.all:
+            defence.agreed(now)
         self._schedule()
 
     def admit(self, now: float, link: Link, step: Step) -> bool:
@@ -44,7 +54,7 @@ class Stack:
             defence.check(now, link, step)
         if step.seq <= latest.seq:
             return False
-        link.latest = step
+        link.latest, link.heard = step, now
         for defence in link.hears:
             if reason := defence.hear(now, link, step):
                 self._suspect(now, link, defence, reason)
@@ -60,7 +70,7 @@ class Stack:
                 share = max(given, 0.0)
         return share
 
-    def receive(self, now: float, message: Accusation | Weights) -> None:
+    def receive(self, now: float, message: Message) -> None:
         for defence in self.all:
             defence.receive(now, message)
 

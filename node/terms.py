@@ -3,9 +3,14 @@
 import math
 from typing import NamedTuple
 
-from ..common.lanes import Lane, rule
+from ..common.lanes import Array, Lane, Matrix, State, floats, inner, lanes, rule, total
 
 HALF = 0.5  # the partner's share in an ordinary mix
+PERIOD = 4  # wakes from one of the agents' regular checks to the next
+
+# What a step states about itself. Under `exact`, two vectors follow: its link's correction, and its shift.
+STEP_SCALE, STEP_DELAY, CURVATURE, SIZE, LONGEST_STEP, WEIGHT = range(STATED := 6)
+LARGEST = 1e30  # no stated number is larger, and none of the first six is smaller than its inverse
 
 
 class Terms(NamedTuple):
@@ -14,7 +19,7 @@ class Terms(NamedTuple):
     step_scale: float  # γ = step_scale / (step_delay + seq)
     step_delay: float
     box: float  # X = [−box, box]^d
-    curvature: float  # L, the largest local curvature
+    curvature: float  # L, the largest local curvature; infinite where each step states its own terms
     rows: float  # N, over all agents
     size: float = math.inf  # G, the longest gradient that the loss allows
     convex: bool = True  # the objective is fixed and convex, with exact gradients
@@ -22,7 +27,7 @@ class Terms(NamedTuple):
     budget_floor: float = math.inf  # B = budget_floor + budget_surge / (1 + seq / budget_fade)
     budget_surge: float = 0.0
     budget_fade: float = 1.0
-    flow: float = math.inf  # the lasting pull that one link may carry, in budgets
+    flow: float = math.inf  # the lasting pull that one link may carry, in limits
 
 
 @rule
@@ -40,3 +45,43 @@ def budget(terms: Terms, seq: int) -> float:
 @rule
 def mix(own: Lane, other: Lane, share: float) -> Lane:
     return (1 - share) * own + share * other
+
+
+@rule
+def own_terms(terms: Terms, stated: State) -> Terms:
+    """The terms that an agent states, where the scenario leaves them to the agents."""
+    if not len(stated) or terms.curvature < math.inf:
+        return terms
+    own = floats(stated)
+    return Terms(
+        own[STEP_SCALE], own[STEP_DELAY], terms.box, own[CURVATURE], terms.rows, own[SIZE], terms.convex,
+        terms.smooth, terms.budget_floor, terms.budget_surge, terms.budget_fade, terms.flow,
+    )  # fmt: skip
+
+
+@rule
+def descent_terms(terms: Terms, stated: State, seq: int) -> Terms:
+    """With the step along an agent's own gradient: shorter if it is held back, or its rows are steep."""
+    if not len(stated):
+        return terms
+    own, numbers = own_terms(terms, stated), floats(stated)
+    scale = min(own.step_scale * numbers[WEIGHT], numbers[LONGEST_STEP] * (own.step_delay + seq))
+    return Terms(
+        scale, own.step_delay, own.box, own.curvature, own.rows, own.size, own.convex, own.smooth,
+        own.budget_floor, own.budget_surge, own.budget_fade, own.flow,
+    )  # fmt: skip
+
+
+@rule
+def products(metric: Matrix, one: Array, two: Array) -> tuple[float, float, float]:
+    """one·one, one·two and two·two, after multiplying both by the metric, if there is one."""
+    first = both = second = 0.0
+    for k in lanes(len(one)):
+        a, b = (inner(metric[k], one), inner(metric[k], two)) if len(metric) else (one[k], two[k])
+        first, both, second = first + total(a * a), both + total(a * b), second + total(b * b)
+    return first, both, second
+
+
+@rule
+def length(metric: Matrix, vector: Array) -> float:
+    return math.sqrt(products(metric, vector, vector)[0])

@@ -9,8 +9,9 @@ from ..common.errors import InputError
 from ..common.files import UNREADABLE, unpack
 from .config import AgentInfo, Calibration
 from .messages import Accusation, Step, encode
+from .units import Agreement
 
-VERSION = 1
+VERSION = 2
 MAX_RECORD_BYTES = 64 * 2**20
 CHUNK_BYTES = 2**18
 AUDIT, ORACLE = "audit", "oracle"
@@ -88,7 +89,20 @@ class Learned(Event, tag=8):
     calibration: Calibration
 
 
-Record = Began | Took | Heard | Ended | Verdict | Scored | Readmitted | Notice | Learned
+class Agreed(Event, tag=9):
+    """The states that follow are in this agreement's working units."""
+
+    agreement: Agreement
+
+
+class HeldBack(Event, tag=10):
+    """The agents that the limit held back as an instance ended, of this one and its neighbours."""
+
+    instance: int
+    agents: tuple[str, ...]
+
+
+Record = Began | Took | Heard | Ended | Verdict | Scored | Readmitted | Notice | Learned | Agreed | HeldBack
 
 _records = msgspec.msgpack.Decoder(list[Record])
 

@@ -39,9 +39,9 @@ SECTIONS: dict[str, Any] = {
 }
 REPEATED = ("attacker", "fault")
 WORDS = ("kind", "model", "action", "dataset", "mode", "merge", "weights")
-LISTS = ("agents", "watch", "features")
+LISTS = ("agents", "watch", "features", "trust")
 PAPER_KEYS = ("dim", "noise")
-TABLE_KEYS = (*TableSource.__struct_fields__, "model", "batch", "local", "public")
+TABLE_KEYS = (*TableSource.__struct_fields__, "model", "batch", "holdout", "local", "public")
 
 
 def tidy(tables: Mapping[str, Any], base: Path) -> Tables:
@@ -119,7 +119,7 @@ def _tidy_section(table: Tables, name: str, base: Path) -> Tables:
     for key, value in table.items():
         if key in LISTS and not isinstance(value, list | tuple):
             value = [value]
-        if key == "agents":
+        if key == "agents" or (name, key) == ("defence", "trust"):
             value = [agent_id(agent) for agent in value]
         elif (name, key) == ("defence", "kind"):
             value = _stack(value, base)

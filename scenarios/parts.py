@@ -81,14 +81,15 @@ def defences(section: DefenceSection) -> Defences:
             f"Stack them, as audit+{kinds.label(rule.kind)}"
         )
     audits = AUDIT in section.watch or any(Need.AUDIT in kinds.find(Defence, p.kind).needs for p in own)
+    helped = {key: bool(rule) and getattr(section, key) for key in ("knows_count", "in_metric")}
     given = tuple(part for part in own if part.parameters or kinds.is_plugin(part.kind))
     settings = {"defence": section.kind, "defences": given, "audits": audits}
-    return Defences(settings | {"aggregator": rule, "screens": screens}, detectors)
+    return Defences(settings | {"aggregator": rule, "screens": screens} | helped, detectors)
 
 
 def plugins(scenario: Scenario) -> list[str]:
     """The user's classes that a scenario would load."""
-    named = [scenario.topology.kind, scenario.problem.model, scenario.optimiser.kind]
+    named = [scenario.topology.kind, scenario.problem.model, scenario.optimiser.kind or ""]
     named += [*kinds.stacked(scenario.defence.kind), *scenario.defence.watch]
     named += [section.kind for section in scenario.attacker]
     if isinstance(trained_against := scenario.defence.parameters.get("attacks"), list | tuple):

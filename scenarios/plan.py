@@ -1,5 +1,6 @@
 """A scenario made concrete: the graph, the rows and the public settings, and who attacks."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,7 +9,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from ..broker.network import Network
 from ..common.errors import InputError
 from ..common.kinds import suggest
 from ..common.lanes import Array
@@ -17,12 +17,12 @@ from ..common.wording import count, some
 from ..node.attacks import Attack
 from ..node.config import AgentConfig, AgentInfo, AttackerConfig, Calibration, Part, Settings, TrainingData
 from ..node.defences import Need, needs
+from ..node.units import parameter_names, standard_state
 from .graph import Graph
 from .mixing import second_eigenvalue
-from .parts import build_part, defences
+from .parts import build_part
 from .problems import Members, Problem
-from .scaling import parameter_names, working_state
-from .schema import AttackerSection, DefenceSection, Scenario
+from .schema import AttackerSection, Scenario
 
 
 class Thresholds(NamedTuple):
@@ -49,7 +49,6 @@ class Plan:
     settings: Settings
     attackers: dict[int, AttackerConfig] = field(default_factory=dict)  # by the attacker's index
     thresholds: list[Thresholds] = field(default_factory=list)
-    allowances: Array | None = None  # by agent; None: the whole budget
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -84,11 +83,9 @@ class Plan:
             training_data = tuple(each.training_data[i] for each in self.thresholds if each.training_data)
             knows = honest and Need.ATTACKERS in needs(self.settings)
             known_attackers = tuple(ids[j] for j in neighbours if knows and j in self.attackers)
-            allowances = (
-                {} if self.allowances is None else {ids[j]: float(self.allowances[j]) for j in neighbours}
-            )
+            attacking = sum(j in self.attackers for j in neighbours) * self.settings.knows_count
             theirs = {ids[j]: around[j] for j in neighbours}
-            info = AgentInfo(agent, theirs, self.settings, calibrations, known_attackers, allowances)
+            info = AgentInfo(agent, theirs, self.settings, calibrations, known_attackers, attacking)
             configs.append(
                 AgentConfig(info, self.problem.rows(i), keys[i], self.attackers.get(i), training_data)
             )
@@ -104,12 +101,6 @@ class Plan:
 
     def without_faults(self) -> "Plan":
         return replace(self, scenario=msgspec.structs.replace(self.scenario, fault=()))
-
-    def undisturbed(self) -> "Plan":
-        """On an ideal network, with no attacker and no defence."""
-        scenario = msgspec.structs.replace(self.scenario, attacker=(), fault=(), network=Network())
-        bare = replace(self, scenario=scenario, attackers={}, thresholds=[], allowances=None)
-        return bare.with_settings(**defences(DefenceSection(kind="none")).settings, terms=self.problem.terms)
 
     def reseeded(self, seed: int) -> "Plan":
         """The same graph and table, with other wakes, first states, attack draws and drawn rows."""
@@ -143,6 +134,7 @@ def _attackers(plan: Plan) -> dict[int, AttackerConfig]:
     sections, attackers = plan.scenario.attacker, dict[int, AttackerConfig]()
     if not sections:
         return attackers
+    end = plan.settings.instances * plan.settings.ticks or math.inf
     decay, noise_keys = second_eigenvalue(plan.graph), plan.keys("noise")
     for number, section in enumerate(sections, 1):
         place = f"attacker[{number}]"
@@ -155,9 +147,14 @@ def _attackers(plan: Plan) -> dict[int, AttackerConfig]:
             attackers[i] = AttackerConfig(*orders, *keys, decay, weights=section.weights)
     if len(attackers) == len(plan.graph.agents):
         raise InputError("attacker: at least one agent must be honest")
+    attackers = {i: each for i, each in attackers.items() if each.start < end}  # the others never attack
+    beside = {i: [j for j in plan.neighbours(i) if j in attackers] for i in attackers}
+    ids = plan.graph.agents
     return {
         i: msgspec.structs.replace(
-            attacker, accomplices=tuple(plan.graph.agents[j] for j in plan.neighbours(i) if j in attackers)
+            attacker,
+            accomplices=tuple(ids[j] for j in beside[i]),
+            theirs=tuple(len(beside[j]) for j in beside[i]),
         )
         for i, attacker in sorted(attackers.items())
     }
@@ -168,6 +165,6 @@ def _target(plan: Plan, section: AttackerSection, place: str) -> tuple[float, ..
         return None
     settings = plan.settings
     if len(section.target) != settings.dim:
-        names = some(parameter_names(settings.scaling, settings.dim), 12)
+        names = some(parameter_names(settings), 12)
         raise InputError(f"{place}.target: expected {count(settings.dim, 'number')}, for {names}")
-    return tuple(working_state(settings.scaling, np.array(section.target)).tolist())
+    return tuple(standard_state(settings.scaling, np.array(section.target)).tolist())

@@ -3,35 +3,45 @@
 import hashlib
 import math
 from collections.abc import Callable
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from ..common.errors import InputError
 from ..common.kinds import stacked
-from ..common.streams import stream
-from ..node.config import Part, Settings
-from ..node.objectives import Objective
+from ..common.streams import bits, stream
+from ..node.config import Agreeing, Part, Settings
+from ..node.defences import Need, needs_of
+from ..node.objectives import LinearModel, Objective
+from ..node.objectives.softmax import Softmax
 from ..node.optimisers import Optimiser
+from ..node.terms import STATED, Terms
 from .graph import Graph
+from .mixing import heaviest_flow
 from .parts import build_part, defences
 from .plan import Plan, agent_indices
 from .problems import Problem
 from .problems.least_squares import least_squares
 from .problems.table import table_problem
-from .schema import OptimiserSection, Scenario
+from .schema import DefenceSection, Scenario
 from .tables import Table, TableSource, load_table
 from .topologies import Topology
 
 TableReader = Callable[[TableSource, bool], Table]
+COMMITTEE = (
+    32  # the most agents whose summaries count, so that agreeing costs each agent the same in any network
+)
+MAX_METRIC_DIM = 128
+METRIC_STEP_DELAY = 12.0  # with no flat direction to wait for, a step may fade sooner
 MAX_STATE_NUMBERS = 10**8  # agents times parameters
 MAX_AUDITED_NUMBERS = 4 * 10**7  # links times parameters; the audit keeps 400 bytes for each
 
 
 def make_plan(scenario: Scenario, read_table: TableReader = load_table) -> Plan:
-    """Read and check all that a scenario names. Nothing is run, so there is no budget or threshold yet."""
+    """Read and check all that a scenario names. Nothing is run, so there is no threshold yet."""
     topology = build_part(Topology, scenario.topology, "topology")
     objective = build_part(Objective, scenario.problem, "problem")
-    optimiser = build_part(Optimiser, stepping := scenario.optimiser, "optimiser")
     section, chosen = scenario.defence, defences(scenario.defence).settings
     graph = topology.graph(stream(scenario.seed, "graph") % 2**32)
     if not isinstance(graph, Graph):
@@ -39,7 +49,19 @@ def make_plan(scenario: Scenario, read_table: TableReader = load_table) -> Plan:
             f"topology: {scenario.topology.kind} must give a Graph, such as Graph.from_pairs(edges)"
         )
     problem = _problem(scenario, graph, objective, read_table)
-    n = len(graph.agents)
+    n, guards = len(graph.agents), Need.LIMIT in needs_of(section.kind)
+    stepping, optimiser = _optimiser(scenario, problem, chosen)
+    agreeing = _agreeing(scenario, graph, problem, guards or bool(chosen["aggregator"]))
+    terms, metric = problem.terms, problem.metric() if guards or chosen["in_metric"] else None
+    if agreeing and agreeing.metric:
+        terms = terms._replace(step_scale=METRIC_STEP_DELAY, step_delay=METRIC_STEP_DELAY)
+    terms = optimiser.promises(terms)
+    if (
+        isinstance(problem.objective, LinearModel)
+        and problem.objective.strengths.lasso
+        and not optimiser.corrects
+    ):
+        terms = terms._replace(smooth=False)
     if chosen["audits"] and 2 * len(graph.edges) * problem.dim > MAX_AUDITED_NUMBERS:
         raise InputError(
             f"defence: for the audit, edges times parameters may be {MAX_AUDITED_NUMBERS // 2:,} at most"
@@ -53,13 +75,20 @@ def make_plan(scenario: Scenario, read_table: TableReader = load_table) -> Plan:
         ticks=ticks,
         wake_ms=scenario.network.wake_ms,
         dim=problem.dim,
-        terms=optimiser.promises(problem.terms),
+        terms=_limited(terms, section, graph) if guards else terms,
         start=problem.start,
-        objective=Part(scenario.problem.model, scenario.problem.parameters),
+        objective=_model(scenario, problem),
         weight=problem.weight,
         batch=scenario.problem.batch,
         scaling=problem.scaling,
-        optimiser=None if stepping == OptimiserSection() else Part(stepping.kind, stepping.parameters),
+        classes=problem.classes,
+        categories=problem.categories,
+        agreeing=agreeing,
+        stated=STATED + 2 * problem.dim if optimiser.corrects else STATED * bool(guards or agreeing),
+        degree=int(np.bincount(graph.edges.ravel()).max(initial=0)) * guards,
+        trust=section.trust,
+        metric=b"" if metric is None else metric.tobytes(),
+        optimiser=None if stepping == Part("dps") else stepping,
         cuts=section.action == "cut",
         window=section.window,
         observe=min(section.observe, problem.dim),
@@ -70,6 +99,8 @@ def make_plan(scenario: Scenario, read_table: TableReader = load_table) -> Plan:
     plan = Plan(resolved, graph, problem, settings, notes=[*graph.notes, *problem.notes])
     for number, fault in enumerate(scenario.fault, 1):
         agent_indices(plan, fault.agents, f"fault[{number}].agents")
+    if section.trust:
+        agent_indices(plan, section.trust, "defence.trust")
     plan = plan.with_attackers(*scenario.attacker)
     plan.notes += _cautions(plan)
     return plan
@@ -94,12 +125,59 @@ def _problem(scenario: Scenario, graph: Graph, objective: Objective, read_table:
     return problem
 
 
+def _model(scenario: Scenario, problem: Problem) -> Part:
+    if isinstance(problem.objective, Softmax):
+        return Part("softmax", scenario.problem.parameters | {"outcomes": problem.objective.outcomes})
+    return Part(scenario.problem.model, scenario.problem.parameters)
+
+
+def _optimiser(scenario: Scenario, problem: Problem, defence: dict[str, Any]) -> tuple[Part, Optimiser]:
+    """A correction on a link would undo an aggregation rule, as it grows until the two states meet."""
+    section, terms = scenario.optimiser, problem.terms
+    aggregates = defence["aggregator"] and not (
+        defence["screens"] and Need.LIMIT in needs_of(defence["defence"])
+    )
+    suits = problem.scaling and terms.convex and terms.smooth and not (scenario.problem.step or aggregates)
+    kind = section.kind or ("exact" if suits else "dps")
+    optimiser = build_part(Optimiser, msgspec.structs.replace(section, kind=kind), "optimiser")
+    if optimiser.corrects and aggregates:
+        raise InputError(
+            f"optimiser.kind: {kind} cannot run under {defence['aggregator'].kind} alone. "
+            "Use dps, or stack the rule on guard"
+        )
+    return Part(kind, section.parameters), optimiser
+
+
+def _agreeing(scenario: Scenario, graph: Graph, problem: Problem, wary: bool) -> Agreeing | None:
+    """From the scenario alone. `step`, `box` and `start` are in standard units, so they rule out a metric."""
+    section, objective = scenario.problem, problem.objective
+    if problem.terms.curvature < math.inf:
+        return None
+    order = np.argsort(bits(stream(scenario.seed, "committee"), np.arange(len(graph.agents))))
+    committee = tuple(graph.agents[i] for i in sorted(order[:COMMITTEE]))
+    fits = isinstance(objective, LinearModel) and problem.dim <= MAX_METRIC_DIM
+    metric = fits and not (section.step or section.box or section.start)
+    # A detector compares states across a whole instance, so their units must stay.
+    renews = metric and objective.labels and not defences(scenario.defence).detectors
+    return Agreeing(committee, not section.step, metric, renews, wary)
+
+
+def _limited(terms: Terms, section: DefenceSection, graph: Graph) -> Terms:
+    # What a trusted agent puts in has no limit, and others must be able to pass it on.
+    terms = terms._replace(flow=section.flow or (math.inf if section.trust else heaviest_flow(graph)))
+    if not section.budget:
+        return terms
+    return terms._replace(
+        budget_floor=section.budget, budget_surge=section.budget_surge, budget_fade=section.budget_fade
+    )
+
+
 def _cautions(plan: Plan) -> list[str]:
     settings, notes = plan.settings, []
     end = settings.instances * settings.ticks or math.inf
-    if any(attacker.start >= end for attacker in plan.attackers.values()):
-        notes.append(f"an attack starts after the run ends, at tick {end:,}")
-    if any(
+    if any(attacker.start >= end for attacker in plan.scenario.attacker):
+        notes.append(f"an attack starts after the run ends, at tick {end:,}, so its agents count as honest")
+    if not settings.agreeing and any(
         attacker.target and max(map(abs, attacker.target)) > settings.terms.box
         for attacker in plan.attackers.values()
     ):

@@ -35,6 +35,7 @@ class ProblemSection(TableSource, frozen=True, kw_only=True):
     model: str = "linear"
     parameters: dict[str, Any] = field(default_factory=dict)  # the model's
     batch: Whole = 0
+    holdout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     step: tuple[Positive, Positive] | None = None
     box: Positive | None = None
     start: tuple[Number, Number] | None = None
@@ -51,7 +52,7 @@ class AttackerSection(Section, frozen=True, kw_only=True):
 
 
 class OptimiserSection(Section, frozen=True, kw_only=True):
-    kind: str = "dps"
+    kind: str | None = None  # None: the one that suits the problem
 
 
 class DefenceSection(Section, frozen=True, kw_only=True):
@@ -63,7 +64,10 @@ class DefenceSection(Section, frozen=True, kw_only=True):
     false_alarm: Annotated[float, Meta(ge=1e-4, le=0.5)] = 0.01
     observe: Counting = 16
     expire: Whole = 0
-    budget: Positive | None = None  # None: the rehearsal sets it, and the three below
+    knows_count: bool = False
+    in_metric: bool = False
+    trust: tuple[str, ...] = ()
+    budget: Positive | None = None  # a ceiling on the limit that the agents set
     budget_surge: NonNegative = 0.0
     budget_fade: Positive = 1.0
     flow: Positive | None = None

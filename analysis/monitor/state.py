@@ -162,6 +162,9 @@ class FleetState:
         member, cuts = self.members[who], set(status.cuts)
         _require(len(status.state) in (0, 8 * self.settings.dim) and cuts.issubset(member.neighbours))
         _require(bool((np.abs(floats(status.state)) <= self.settings.terms.box).all()))
+        if self.recorder and status.agreement:
+            _require(status.agreement.suits(self.settings))
+            self.recorder.hear_agreement(who, status.agreement)
         for readmitted in member.cuts - cuts:
             self.complaints.pop((who, readmitted), None)
         member.heard, member.cuts, member.scores = now, cuts, _nd_scores(status.scores)

@@ -7,7 +7,7 @@ from ...common.files import read_json
 from ..pictures.course import course_of
 from ..results.history import FILE, load_history
 from ..results.summary import VERSION, Summary
-from ..results.verdict import verdict
+from ..results.verdict import coefficients, verdict
 from .cases import MAX_CASES, cases
 from .content import Content, Table, figure, own_file, table
 from .detectors import detector_panels
@@ -62,6 +62,7 @@ def _tiles(summary: Summary) -> dict[str, str]:
         "false cuts": summary.false_cuts,
         "links missed": summary.missed,
         "excess loss": summary.excess_loss,
+        "standard errors off": summary.standard_errors,
         "steps": summary.updates,
     }
     return {name: figure(value) for name, value in tiles.items() if value is not None}
@@ -70,11 +71,10 @@ def _tiles(summary: Summary) -> dict[str, str]:
 def _tables(summary: Summary) -> list[Table]:
     tables = []
     if summary.estimate and summary.optimum:
-        settled = summary.status == "converged"
-        columns = ["parameter", "estimate" if settled else "last state (no answer)", "pooled optimum"]
-        rows = zip(summary.parameters, summary.estimate, summary.optimum, strict=True)
+        reached = summary.status == "converged"
+        columns, rows = coefficients(summary)
         tables.append(
-            table("The fit, in the data's units", columns, rows, len(summary.estimate), not settled)
+            table("The fit, in the data's units", columns, rows, len(summary.estimate), not reached)
         )
     if returns := [(each.by, each.agent, each.tick, each.reason) for each in summary.readmissions]:
         tables.append(table("Readmissions", ["by", "agent", "tick", "reason"], returns, len(returns)))

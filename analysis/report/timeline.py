@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...common.lanes import Array
-from ...scenarios.scaling import user_state
+from ...node.units import user_state
 from .. import style
 from ..pictures.course import Course, layout_of, spread
 from ..pictures.overview import SIZE, overview

@@ -9,9 +9,10 @@ import numpy as np
 from ...common.errors import InputError
 from ...common.files import UNREADABLE, unpack
 from ...engines.outcome import Outcome
-from ...node.config import Settings
+from ...node.config import AttackerConfig, Settings
 from ...node.insider import target_of
 from ...node.trace import Notice, Readmitted, Scored, Verdict
+from ...node.units import standard_state
 from ...scenarios.graph import Graph
 from ...scenarios.plan import Plan
 from .metrics import Accuracy, excess_over_time
@@ -22,7 +23,7 @@ MAX_INSTANCES = 800  # the first ones and the last are kept
 
 
 class History(msgspec.Struct, kw_only=True):
-    """States are in working units."""
+    """States are in the standard units of `settings.scaling`."""
 
     version: int = VERSION
     settings: Settings
@@ -49,20 +50,24 @@ def record_history(plan: Plan, outcome: Outcome, accuracy: Accuracy) -> History:
     settings, attacker = plan.settings, next(iter(plan.attackers.values()), None)
     kept = np.array([*range(min(settings.instances, MAX_INSTANCES) - 1), settings.instances - 1])
     return History(
-        settings=settings,
+        settings=msgspec.structs.replace(settings, scaling=accuracy.pooled.scaling),
         agents=plan.graph.agents,
         edges=plan.graph.edges,
         positions=plan.graph.positions,
         honest=plan.honest,
         ticks=kept[:, None] * settings.ticks + outcome.ticks,
-        states=outcome.states[kept],
-        excess_loss=excess_over_time(plan, kept, outcome.states[kept], accuracy),
+        states=accuracy.states[kept],
+        excess_loss=excess_over_time(kept, accuracy.states[kept], accuracy),
         optimum=accuracy.optimum[kept],
-        target=np.array([target_of(attacker, instance, settings.dim) for instance in kept])
-        if attacker
-        else None,
+        target=_targets(attacker, kept, settings.dim, accuracy) if attacker else None,
         findings=outcome.findings,
     )
+
+
+def _targets(attacker: AttackerConfig, instances: np.ndarray, dim: int, accuracy: Accuracy) -> np.ndarray:
+    agreement = accuracy.agreement
+    targets = np.array([target_of(attacker, instance, dim, agreement) for instance in instances])
+    return standard_state(accuracy.pooled.scaling, agreement.user_states(targets) if agreement else targets)
 
 
 def load_history(folder: Path) -> History:

@@ -1,6 +1,7 @@
 """How far the honest agents ended from the optimum of their pooled objective."""
 
 from itertools import groupby
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,16 @@ from numpy.typing import NDArray
 
 from ...common.lanes import Array
 from ...engines.outcome import Outcome
+from ...node.units import Agreement, standard_state
 from ...scenarios.plan import Plan
 from ...scenarios.problems import Members
+from .pooled import Pooled, pool
 
 BLOCK_NUMBERS = 2**20
 
 
 class Accuracy(NamedTuple):
-    """By instance, in working units; NaN where no honest agent finished."""
+    """By instance, in standard units; NaN where no honest agent finished."""
 
     optimum: Array
     error: Array
@@ -23,10 +26,16 @@ class Accuracy(NamedTuple):
     tolerance: Array
     alike: NDArray[np.bool_]  # the same agents finished it as the last
     members: Members  # the honest agents that finished the last instance
+    pooled: Pooled
+    agreement: Agreement | None  # that most honest agents ended with
+    states: Array  # the outcome's
 
 
 def measure(plan: Plan, outcome: Outcome) -> Accuracy:
-    finals = outcome.states[:, -1]
+    held = [each for i, each in outcome.agreements.items() if i not in plan.attackers]
+    agreement = {each.id: each for each in held}[mode(each.id for each in held)] if held else None
+    pooled = pool(plan, agreement)
+    finals = (snapshots := standard_state(pooled.scaling, outcome.states))[:, -1]
     count, n, dim = finals.shape
     groups = plan.honest & ~np.isnan(finals[:, :, 0])
     optimum, (error, excess, tolerance) = np.full((count, dim), np.nan), np.full((3, count), np.nan)
@@ -35,14 +44,15 @@ def measure(plan: Plan, outcome: Outcome) -> Accuracy:
         last, members = first + len(list(same)), groups[first]
         if members.any():
             states, block = finals[first:last, members], slice(first, last)
-            optimum[block] = best = plan.problem.optimum(range(first, last), members, states.mean(axis=1))
-            excess[block], tolerance[block] = plan.problem.fit(range(first, last), members, states, best)
+            optimum[block] = best = pooled.optimum(range(first, last), members, states.mean(axis=1))
+            excess[block], tolerance[block] = pooled.fit(range(first, last), members, states, best)
             error[block] = np.linalg.norm(states - optimum[block, None], axis=2).mean(axis=1)
         first = last
-    return Accuracy(optimum, error, excess, tolerance, (groups == groups[-1]).all(axis=1), groups[-1])
+    alike = (groups == groups[-1]).all(axis=1)
+    return Accuracy(optimum, error, excess, tolerance, alike, groups[-1], pooled, agreement, snapshots)
 
 
-def excess_over_time(plan: Plan, instances: NDArray[np.int64], states: Array, accuracy: Accuracy) -> Array:
+def excess_over_time(instances: NDArray[np.int64], states: Array, accuracy: Accuracy) -> Array:
     """Of the agents that finished, at each snapshot. One that is down stands at the others' mean."""
     (count, snapshots, _, dim), members = states.shape, accuracy.members
     if not members.any():
@@ -53,5 +63,5 @@ def excess_over_time(plan: Plan, instances: NDArray[np.int64], states: Array, ac
     if accuracy.alike[instances].all():
         optimum = accuracy.optimum[each]
     else:
-        optimum = plan.problem.optimum(each, members, filled.mean(axis=1))
-    return plan.problem.fit(each, members, filled, optimum).excess_loss.reshape(count, -1)
+        optimum = accuracy.pooled.optimum(each, members, filled.mean(axis=1))
+    return accuracy.pooled.fit(each, members, filled, optimum).excess_loss.reshape(count, -1)

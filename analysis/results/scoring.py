@@ -1,17 +1,24 @@
 """Scoring a run: its verdicts, and its fit beside the right answer."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 
 from ...common.kinds import label
+from ...common.lanes import Array
 from ...common.wording import count, some
+from ...engines.modelfile import Estimate, Model, described
 from ...engines.outcome import Outcome
-from ...node.defences import Need, needs
-from ...node.terms import budget
+from ...node.units import parameter_names, user_state
 from ...scenarios.plan import Plan
-from ...scenarios.scaling import parameter_names, user_state
+from ...scenarios.problems.table import TableProblem
 from .findings import add_verdicts
 from .metrics import Accuracy
+from .pooled import PooledTable, Precision
 from .summary import Summary
+
+STILL = 0.1  # settled agents lie within this part of their distance from the optimum, and one standard error
+ZERO = 1e-7  # a lasso's coefficient that is smaller, in standard units, is rounding
 
 
 def summarise(plan: Plan, outcome: Outcome, accuracy: Accuracy) -> Summary:
@@ -21,19 +28,51 @@ def summarise(plan: Plan, outcome: Outcome, accuracy: Accuracy) -> Summary:
         seed=plan.scenario.seed,
         instances=settings.instances,
         defence=label(settings.defence),
+        optimiser=label(settings.optimiser.kind) if settings.optimiser else "dps",
         agents=ids,
         attackers=[ids[i] for i in plan.attackers],
-        parameters=parameter_names(settings.scaling, settings.dim),
+        parameters=parameter_names(settings),
         updates=outcome.updates,
         notes=list(plan.notes),
     )
     add_verdicts(summary, outcome, plan.graph)
-    _add_fit(summary, plan, outcome, accuracy)
+    named = {
+        agent
+        for by, found in outcome.held_back
+        if plan.index[by] not in plan.attackers
+        for agent in found.agents
+    }
+    summary.held_back = sorted(named, key=plan.index.__getitem__)
+    _add_fit(summary, plan, accuracy)
     return summary
 
 
-def _add_fit(summary: Summary, plan: Plan, outcome: Outcome, accuracy: Accuracy) -> None:
-    settings, notes, members = plan.settings, summary.notes, accuracy.members
+def model_of(plan: Plan, summary: Summary, accuracy: Accuracy) -> Model | None:
+    if summary.estimate is None:
+        return None
+    problem, members, last = plan.problem, accuracy.members, plan.settings.instances - 1
+    completed = Estimate(
+        last,
+        summary.estimate,
+        datetime.now(UTC).isoformat(timespec="seconds"),
+        int(np.diff(problem.offsets)[members].sum() if isinstance(problem, TableProblem) else members.sum()),
+        [plan.graph.agents[i] for i in np.flatnonzero(members)],
+        summary.status in ("converged", "settled"),
+    )
+    return Model(
+        **described(plan.settings),
+        agent="",
+        status=summary.status,
+        current=Estimate(last, summary.estimate),
+        completed=completed,
+        steps=summary.updates,
+        cuts=sorted({cut.agent for cut in summary.cuts}),
+        finished=True,
+    )
+
+
+def _add_fit(summary: Summary, plan: Plan, accuracy: Accuracy) -> None:
+    notes, members, pooled = summary.notes, accuracy.members, accuracy.pooled
     if down := [plan.graph.agents[i] for i in np.flatnonzero(plan.honest & ~members)]:
         notes.append(
             f"{count(len(down), 'honest agent')} did not finish, and the fit leaves them out: {some(down)}"
@@ -42,38 +81,49 @@ def _add_fit(summary: Summary, plan: Plan, outcome: Outcome, accuracy: Accuracy)
         notes.append("the cuts split the graph, so each part fitted only its own rows")
     if not members.any():
         return
-    final = outcome.states[-1, -1]
-    estimate, optimum = final[members].mean(axis=0), accuracy.optimum[-1]
-    summary.estimate, summary.optimum = (
-        user_state(settings.scaling, each).tolist() for each in (estimate, optimum)
-    )
+    final, optimum, precision = accuracy.states[-1, -1, members], accuracy.optimum[-1], None
+    reported = np.array([final.mean(axis=0), optimum])
     summary.error = float(np.nanmean(accuracy.error))
     summary.excess_loss = float(np.nanmean(accuracy.excess_loss))
+    reached = accuracy.excess_loss[-1] <= accuracy.tolerance[-1]
+    if isinstance(pooled, PooledTable):
+        reported[(np.abs(reported) < ZERO) & (pooled.loss(members).lasso > 0)] = 0.0
+        summary.metrics = pooled.held_out_metrics(final)
+        if precision := pooled.precision(members, optimum):
+            summary.standard_errors = float(precision.distances(final - optimum).max())
+            summary.uncertainties, reached = precision.uncertainties, summary.standard_errors <= 1
+            if None in precision.uncertainties:
+                notes.append("some columns follow from the others, so their coefficients have no one value")
+        elif pooled.separable(members, optimum):
+            notes.append(
+                "some classes can be told apart perfectly, so no finite fit exists; set problem.penalty"
+            )
+            reached = False
+    summary.estimate, summary.optimum = user_state(pooled.scaling, reported).tolist()
 
-    settled = accuracy.excess_loss[-1] <= accuracy.tolerance[-1]
-    at_edge = np.abs(final[members]).max() >= settings.terms.box
-    if at_edge or np.abs(optimum).max() >= settings.terms.box:
-        notes.append(
-            f"the fit touches the edge of the box ±{settings.terms.box:g}, in working units (see problem.box)"
-        )
-    if Need.BUDGET in needs(settings) and (clipped := _clipped(plan, accuracy)):
-        notes.append(
-            f"the budget is too tight: {count(clipped, 'honest agent')} would clip even at the optimum"
-        )
-        settled = False
-    if settled and accuracy.error[-1] > 0.1 * max(1.0, float(np.linalg.norm(optimum))):
+    box = plan.settings.terms.box
+    at_edge = np.abs(final).max() >= box * (1 - 1e-12)
+    if at_edge or np.abs(optimum).max() >= box:
+        notes.append(f"the fit touches the edge of the box ±{box:g}, in working units (see problem.box)")
+    if reached and not precision and accuracy.error[-1] > 0.1 * max(1.0, float(np.linalg.norm(optimum))):
         notes.append(
             "the loss is near its minimum, but some parameters are not: the data barely tell them apart"
         )
-    blown_up = at_edge and accuracy.excess_loss[-1] > 1000 * accuracy.tolerance[-1]
-    summary.status = "converged" if settled else "diverged" if blown_up else "not converged"
+    if reached:
+        summary.status = "converged"
+    elif accuracy.excess_loss[-1] > (1000 * accuracy.tolerance[-1] if at_edge else 1e9):
+        summary.status = "diverged"
+    else:
+        settled = _has_settled(accuracy.states[-1][:, members], optimum, precision)
+        summary.status = "settled" if settled else "not converged"
 
 
-def _clipped(plan: Plan, accuracy: Accuracy) -> int:
-    settings = plan.settings
-    if not plan.problem.objective.convex:
-        return 0
-    states = np.tile(accuracy.optimum[-1], (1, settings.agents, 1))
-    (gradients,) = plan.problem.gradients(range(settings.instances - 1, settings.instances), states)
-    allowed = budget(settings.terms, 2 * settings.ticks // settings.agents)
-    return int((np.linalg.norm(gradients[accuracy.members], axis=1) > allowed).sum())
+def _has_settled(snapshots: Array, optimum: Array, precision: Precision | None) -> bool:
+    """Whether the agents agree, and their mean has stood still for the last half of the instance."""
+    late = snapshots[len(snapshots) // 2 :]
+    if len(late) < 2 or np.isnan(late).all(axis=(1, 2)).any():
+        return False
+    means = np.nanmean(late, axis=1)
+    differences = np.vstack([optimum, late[-1], means]) - means[-1]
+    off, *moves = precision.distances(differences) if precision else np.linalg.norm(differences, axis=1)
+    return bool(max(moves) <= min(STILL * off, 1.0 if precision else STILL))

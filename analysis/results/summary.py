@@ -7,7 +7,7 @@ from msgspec import Struct
 
 VERSION = 1
 
-Status = Literal["converged", "not converged", "diverged", "unknown"]
+Status = Literal["converged", "settled", "not converged", "diverged", "unknown"]
 
 
 class Entry(Struct):
@@ -50,6 +50,7 @@ class Summary(Struct, kw_only=True):
     seed: int | None = None
     instances: int = 1
     defence: str = ""
+    optimiser: str = ""
     status: Status = "unknown"
     agents: list[str]
     attackers: list[str] | None = None
@@ -59,12 +60,16 @@ class Summary(Struct, kw_only=True):
     false_cuts: int | None = None
     missed: int | None = None
     split: bool | None = None  # the honest agents no longer form one connected graph
+    held_back: list[str] = []  # by the limit, at the end
     suspects: list[Suspect] = []  # the most suspect first
     detectors: dict[str, Tally] = {}
     scores: list[Score] = []
     parameters: list[str] = []
     estimate: list[float] | None = None
     optimum: list[float] | None = None
+    uncertainties: list[float | None] = []  # the standard error of each of the optimum's coefficients
+    standard_errors: float | None = None  # between the optimum and the worst honest agent
+    metrics: dict[str, float] = {}  # on the held-out rows
     error: float | None = None
     excess_loss: float | None = None
     updates: int = 0

@@ -14,8 +14,8 @@ from ...engines.outcome import MAX_SCORES
 from ...engines.tracefile import find_traces, open_trace
 from ...node.config import AgentInfo
 from ...node.messages import Step
-from ...node.trace import Heard, Readmitted, Record, Scored, Took, Verdict
-from ...scenarios.scaling import parameter_names, user_state
+from ...node.trace import Agreed, Heard, Readmitted, Record, Scored, Took, Verdict
+from ...node.units import Agreement, parameter_names, user_state
 from . import history
 
 Units = Literal["user", "working"]
@@ -45,16 +45,16 @@ def stream_steps(place: str | Path, *, heard: bool = False, units: Units = "user
     schema = None
     for path in find_traces(Path(place)):
         with open_trace(path) as (info, batches):
-            empty = _step_frame(info, [], units)
+            empty = _step_frame(info, [], units, None)
             if schema is None:
                 yield empty
             elif schema != empty.schema:
                 raise InputError(f"{path}: belongs to another run than the traces beside it")
             schema = empty.schema
-            for batch in batches:
-                if steps := list(_steps_in(batch, heard)):
+            for agreement, records in _by_agreement(batches):
+                if steps := list(_steps_in(records, heard)):
                     try:
-                        yield _step_frame(info, steps, units)
+                        yield _step_frame(info, steps, units, agreement)
                     except ValueError:
                         raise InputError(f"{path}: the trace does not fit its own header") from None
 
@@ -78,7 +78,7 @@ def scan_steps(place: str | Path, *, heard: bool = False, units: Units = "user")
 def state_names(place: str | Path) -> list[str]:
     """What each coordinate of a state stands for."""
     with open_trace(find_traces(Path(place))[0]) as (info, _):
-        return parameter_names(info.settings.scaling, info.settings.dim)
+        return parameter_names(info.settings)
 
 
 def load_scores(place: str | Path) -> pl.DataFrame:
@@ -129,6 +129,18 @@ def _findings(place: Path, *kinds: type) -> Iterator[list[tuple[str, Any]]]:
                     yield found
 
 
+def _by_agreement(batches: Iterable[list[Record]]) -> Iterator[tuple[Agreement | None, list[Record]]]:
+    """Runs of records whose states are in the same units."""
+    agreement = None
+    for batch in batches:
+        start = 0
+        for place, record in enumerate(batch):
+            if type(record) is Agreed:
+                yield agreement, batch[start:place]
+                agreement, start = record.agreement, place
+        yield agreement, batch[start:]
+
+
 def _steps_in(records: Iterable[Record], heard: bool) -> Iterator[tuple[float, Step]]:
     for record in records:
         if type(record) is Took:
@@ -137,7 +149,9 @@ def _steps_in(records: Iterable[Record], heard: bool) -> Iterator[tuple[float, S
             yield record.tick, record.message
 
 
-def _step_frame(info: AgentInfo, steps: list[tuple[float, Step]], units: Units) -> pl.DataFrame:
+def _step_frame(
+    info: AgentInfo, steps: list[tuple[float, Step]], units: Units, agreement: Agreement | None
+) -> pl.DataFrame:
     rows = [
         (info.id, s.who, tick, s.instance, s.epoch, s.seq, s.partner, s.partner_seq, s.opens, s.share)
         for tick, s in steps
@@ -146,7 +160,8 @@ def _step_frame(info: AgentInfo, steps: list[tuple[float, Step]], units: Units) 
     for name in STATES:
         data = b"".join([getattr(step, name) or step.before for _, step in steps])
         states = np.frombuffer(data).reshape(len(steps), settings.dim)
-        states = user_state(settings.scaling, states) if units == "user" else states
+        if units == "user":
+            states = agreement.user_states(states) if agreement else user_state(settings.scaling, states)
         frame = frame.with_columns(pl.Series(name, states, pl.Array(pl.Float64, settings.dim)))
     return frame.with_columns(
         pl.when(pl.col("partner").is_not_null()).then(pl.col("partner_seq", "partner_state"))

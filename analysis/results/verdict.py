@@ -1,6 +1,7 @@
 """A summary in plain words."""
 
 from collections import defaultdict
+from typing import Any
 
 from ...common.wording import count
 from ...node.defences import Need, needs_of
@@ -17,7 +18,22 @@ def verdict(summary: Summary) -> list[str]:
         sentences.append(f"{count(summary.false_cuts, 'cut')} hit an honest agent.")
     if summary.readmissions:
         sentences.append(f"{count(len(summary.readmissions), 'cut')} ended in a readmission.")
-    return [*sentences, *filter(None, [_fit(summary)])]
+    return [*sentences, *filter(None, [_held_back(summary), _fit(summary), _metrics(summary)])]
+
+
+def coefficients(summary: Summary) -> tuple[list[str], list[tuple[str | float, ...]]]:
+    """The fit as a table: its titles, and a row for each parameter."""
+    title = {"converged": "estimate", "settled": "settled at"}.get(summary.status, "last state (no answer)")
+    columns: dict[str, Any] = {
+        "parameter": summary.parameters,
+        title: summary.estimate,
+        "pooled optimum": summary.optimum,
+    }
+    if summary.uncertainties:
+        columns["standard error"] = [
+            "not determined" if each is None else each for each in summary.uncertainties
+        ]
+    return list(columns), list(zip(*columns.values(), strict=True))
 
 
 def named(agents: list[str]) -> str:
@@ -45,7 +61,7 @@ def _headline(summary: Summary) -> str:
         return (
             f"{opening}. Some neighbours dropped {them}, with {count(summary.missed, 'link')} still standing."
         )
-    if Need.BUDGET in needs_of(tuple(summary.defence.split("+"))) and not summary.alerts:
+    if Need.LIMIT in needs_of(tuple(summary.defence.split("+"))) and not summary.alerts:
         return f"{opening}, and nobody dropped {them}: no step proved a lie, so the pull was only bounded."
     return f"{opening}, and nobody dropped {them}."
 
@@ -71,6 +87,26 @@ def _verdicts(entries: list[Entry], verb: str) -> list[str]:
     return sentences
 
 
+def _held_back(summary: Summary) -> str | None:
+    if not summary.held_back:
+        return None
+    sentence = f"The limit holds back {named(summary.held_back)}, for pulling much harder than most."
+    if not set(summary.held_back) - set(summary.attackers or ()):
+        return sentence
+    if (
+        summary.standard_errors is not None
+        and not summary.missed
+        and summary.status in ("converged", "settled")
+    ):
+        sentence += f" That moved the fit by {summary.standard_errors:.2g} standard errors."
+    return f"{sentence} If you vouch for an agent's rows, name it in defence.trust."
+
+
+def _metrics(summary: Summary) -> str | None:
+    figures = [f"{name.replace('_', ' ')} {value:.4g}" for name, value in summary.metrics.items()]
+    return f"On the held-out rows: {', '.join(figures)}." if figures else None
+
+
 def _fit(summary: Summary) -> str | None:
     if summary.excess_loss is None:
         return None
@@ -78,6 +114,12 @@ def _fit(summary: Summary) -> str | None:
     when = ""
     if summary.instances > 1:
         figures, when = f"mean over all {summary.instances:,} instances: {figures}", " in the last instance"
+    if summary.standard_errors is not None:
+        figures = f"{summary.standard_errors:.2g} standard errors off; {figures.partition(', distance')[0]}"
+    if summary.status == "settled":
+        return (
+            f"The run has not converged{when} ({figures}): the agents settled elsewhere. {_why_not(summary)}."
+        )
     if summary.status == "converged":
         return f"The honest agents reached the pooled fit{when} ({figures})."
     if summary.status == "diverged":
@@ -90,4 +132,6 @@ def _why_not(summary: Summary) -> str:
         return "An attacker was still pulling"
     if any(cut.detector not in CERTAIN for cut in summary.cuts):
         return "A cut on suspicion protects only later instances"
-    return "More ticks may help"
+    if summary.held_back:
+        return "Some rows count less than in the pooled fit"
+    return "More ticks are unlikely to help" if summary.status == "settled" else "More ticks may help"

@@ -5,13 +5,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from ...common.lanes import Array, floats
+from ...common.lanes import Array, floats, tail
 from ...node.config import Settings, stamp
 from ...node.defences.proofs import BREACHES, Proof, verify
 from ...node.defences.proofs.inequalities import CONVEXITY, SIZE, SMOOTHNESS
 from ...node.keys import keys_for
 from ...node.messages import Step
-from ...node.terms import budget, mix, step_size
+from ...node.terms import STATED, budget, descent_terms, mix, own_terms, step_size
 from ...node.trace import CERTAIN, Verdict
 
 SHOWN_COORDINATES = 4
@@ -76,14 +76,21 @@ def weigh(verdict: Verdict, settings: Settings, neighbours: tuple[str, ...]) -> 
 
 def _reveal(step: Step, settings: Settings) -> Revealed:
     mixed = np.asarray(mix(floats(step.before), floats(step.partner_state), step.share))
-    return Revealed(mixed, (mixed - floats(step.after)) / step_size(settings.terms, step.seq - 1))
+    shift, terms = (
+        tail(step.stated, STATED + len(mixed)),
+        descent_terms(settings.terms, step.stated, step.seq - 1),
+    )
+    return Revealed(
+        mixed, (mixed - (shift if len(shift) else 0) - floats(step.after)) / step_size(terms, step.seq - 1)
+    )
 
 
 def _arithmetic(proof: Proof, settings: Settings) -> str:
     """The numbers behind a broken inequality, for a reader to follow."""
     if proof.breach not in (BREACHES[SIZE], BREACHES[CONVEXITY], BREACHES[SMOOTHNESS]):
         return ""
-    terms, one, two = settings.terms, _reveal(proof.steps[0], settings), _reveal(proof.steps[-1], settings)
+    terms = own_terms(settings.terms, proof.steps[-1].stated)
+    one, two = _reveal(proof.steps[0], settings), _reveal(proof.steps[-1], settings)
     move, change, length = one.mixed - two.mixed, one.gradient - two.gradient, np.linalg.norm
     if proof.breach == BREACHES[SIZE]:
         limit = min(budget(terms, proof.steps[0].seq - 1), terms.size)

@@ -4,6 +4,7 @@ import msgspec
 
 from ...node.messages import Count
 from ...node.trace import Scored, Verdict
+from ...node.units import Agreement
 
 HEARTBEAT_S = 2.0
 
@@ -19,6 +20,7 @@ class Heartbeat(msgspec.Struct, tag="heartbeat 1"):
     cuts: list[str]  # the neighbours whose links are cut now
     scores: list[Scored]  # each detector's latest decision
     dropped: Count  # messages that were malformed, forged or of another run
+    agreement: Agreement | None = None  # that `state` is in
 
 
 class Report(msgspec.Struct, tag="report 1"):

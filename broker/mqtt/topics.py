@@ -5,9 +5,9 @@ import msgspec
 from ...common.ids import slug
 from ...node.config import AgentInfo
 from ...node.defences import Need, needs
-from ...node.messages import Accusation, Message, Weights
+from ...node.messages import Accusation, FlowReport, Message, Weights
 
-STEPS, ACCUSATIONS, WEIGHTS, READY, STATUS = "s", "a", "w", "ready", "status"
+STEPS, ACCUSATIONS, WEIGHTS, FLOWS, READY, STATUS = "s", "a", "w", "f", "ready", "status"
 
 
 class Access(msgspec.Struct, frozen=True):
@@ -27,7 +27,7 @@ def topic_of(message: Message) -> str:
         return topic(message.run, ACCUSATIONS, message.accused, message.who)
     if isinstance(message, Weights):
         return topic(message.run, WEIGHTS, message.to, message.who)
-    return topic(message.run, STEPS, message.who)
+    return topic(message.run, FLOWS if isinstance(message, FlowReport) else STEPS, message.who)
 
 
 def agent_access(info: AgentInfo) -> Access:
@@ -37,6 +37,9 @@ def agent_access(info: AgentInfo) -> Access:
     if Need.ACCUSATIONS in needs(info.settings):
         writes += [topic(run, ACCUSATIONS, other, me) for other in info.neighbours]
         reads += [f"{topic(run, ACCUSATIONS, other)}/+" for other in info.neighbours]
+    if Need.LIMIT in needs(info.settings) and info.settings.stated:
+        writes += [topic(run, FLOWS, me)]
+        reads += [topic(run, FLOWS, other) for other in info.within_two()]
     if any(calibration.model for calibration in info.calibrations):
         writes += [topic(run, WEIGHTS, other, me) for other in info.neighbours]
         reads += [topic(run, WEIGHTS, me, other) for other in info.neighbours]
@@ -48,7 +51,8 @@ def monitor_access(run: str) -> Access:
 
 
 def max_packet_bytes(info: AgentInfo) -> int:
-    """Room for an accusation, which holds six states, or for a detector's weights."""
-    return (
-        2**18 + 64 * info.settings.dim + 2 * sum(len(calibration.model) for calibration in info.calibrations)
-    )
+    """Room for an accusation, a declaration, a flow report or a detector's weights."""
+    settings, models = info.settings, sum(len(calibration.model) for calibration in info.calibrations)
+    columns = sum(len(name) + 32 for name in settings.scaling.features) if settings.scaling else 0
+    reported = (16 * settings.dim + 64) * settings.degree
+    return 2**18 + 96 * settings.dim + columns + reported + 2 * models

@@ -20,7 +20,19 @@ from ...common.kinds import suggest
 from ...engines.live.driver import FLUSH_S, Driver, first_of, run_loop, signing_agent
 from ...node.keys import SigningKeys
 from ...node.messages import UNHEARD, encode
-from ...node.trace import Began, Ended, Notice, Readmitted, Record, Scored, Verdict, without_steps
+from ...node.trace import (
+    Agreed,
+    Began,
+    Ended,
+    HeldBack,
+    Notice,
+    Readmitted,
+    Record,
+    Scored,
+    Verdict,
+    without_steps,
+)
+from ...node.units import Agreement
 from ..bundle import SIGNING_KEY, AgentBundle, read_bundle, read_part
 from .model_file import ModelFile
 from .own_rows import OwnRows
@@ -75,11 +87,13 @@ class Device:
     ) -> None:
         info, self.state = bundle.config.info, state
         self.agent = signing_agent(bundle.config, secret, trace)
-        scaling, labels = info.settings.scaling, self.agent.optimiser.local.objective.labels
-        self.rows = OwnRows(bundle.local, scaling, labels) if bundle.local and scaling else None
+        scaling, labels = info.settings.scaling, self.agent.local.objective.labels
+        public = not info.settings.agreeing
+        self.rows = OwnRows(bundle.local, scaling, labels, public) if bundle.local and scaling else None
         self.driver = Driver(self.agent, endpoint, bundle.span, self._record)
         self.trace = RotatingTrace(state.path / "traces", info) if trace else None
         self.model = ModelFile(state.path / "model.json", self.agent)
+        self.agreement: Agreement | None = None  # that the records so far are in
         self.scores: dict[str, Scored] = {}
         self.alerts: dict[str, Verdict] = {}
 
@@ -146,7 +160,14 @@ class Device:
             latest.after,
             agent.finished,
         )
-        beat = Heartbeat(agent.id, *place, list(cuts), list(self.scores.values()), self.driver.dropped)
+        beat = Heartbeat(
+            agent.id,
+            *place,
+            list(cuts),
+            list(self.scores.values()),
+            self.driver.dropped,
+            agent.local.agreement,
+        )
         for status in (beat, *(Report(agent.id, verdict) for verdict in (self.alerts | cuts).values())):
             self.driver.client.publish(
                 topics.topic(agent.settings.run, topics.STATUS, agent.id), encode(status)
@@ -175,10 +196,16 @@ class Device:
                 log.info("readmitted", neighbour=record.agent, reason=record.reason)
             case Notice():
                 log.warning(record.text)
-            case Began() if (part := self.agent.row_weight) < 0.999:
+            case Agreed():
+                self.agreement = record.agreement
+                log.info("agreed on settings", agreement=record.agreement.id)
+                self._report()
+            case HeldBack():
+                log.warning("the limit holds back", agents=record.agents)
+            case Began() if not self.agent.settings.agreeing and (part := self.agent.local.part) < 0.999:
                 log.warning(f"the rows are steeper than problem.public allows, so they count {part:.0%}")
             case Ended():
-                self.model.complete(record)
+                self.model.complete(record, self.agreement)
                 log.info("instance ended", instance=record.instance, steps=record.steps)
 
 

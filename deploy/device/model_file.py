@@ -7,50 +7,33 @@ import msgspec
 
 from ...common.files import PUBLIC, write_file
 from ...common.lanes import floats
+from ...engines.modelfile import Estimate, Model, described
 from ...node.agent import Agent
 from ...node.trace import Ended
-from ...scenarios.scaling import parameter_names, user_state
-
-
-class Estimate(msgspec.Struct):
-    instance: int
-    estimate: list[float]  # in the user's units
-
-
-class Model(msgspec.Struct, kw_only=True):
-    version: int = 1
-    run: str
-    agent: str
-    parameters: list[str]
-    current: Estimate
-    completed: Estimate | None  # each instance starts afresh, so this is the one to predict with
-    steps: int
-    cuts: list[str]
-    finished: bool
+from ...node.units import Agreement, parameter_names, user_state
 
 
 class ModelFile:
     def __init__(self, path: Path, agent: Agent) -> None:
         self.path, self.agent, self.settings = path, agent, agent.settings
-        self.parameters = parameter_names(self.settings.scaling, self.settings.dim)
+        self.parameters = parameter_names(self.settings)
         self.completed: Estimate | None = None
         with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
             earlier = msgspec.json.decode(path.read_bytes(), type=Model)
             if (earlier.run, earlier.parameters) == (self.settings.run, self.parameters):
                 self.completed = earlier.completed
 
-    def complete(self, ended: Ended) -> None:
+    def complete(self, ended: Ended, agreement: Agreement | None) -> None:
         # With no step taken, as while the broker is away, the state is only a random first one.
         if ended.steps:
-            self.completed = self._estimate(ended.instance, ended.state)
+            self.completed = self._estimate(ended.instance, ended.state, agreement)
 
     def write(self) -> None:
         agent = self.agent
         model = Model(
-            run=self.settings.run,
+            **described(self.settings),
             agent=agent.id,
-            parameters=self.parameters,
-            current=self._estimate(agent.instance, agent.latest.after),
+            current=self._estimate(agent.instance, agent.latest.after, agent.local.agreement),
             completed=self.completed,
             steps=agent.latest.seq,
             cuts=[link.id for link in agent.links.values() if link.cut],
@@ -58,5 +41,6 @@ class ModelFile:
         )
         write_file(self.path, msgspec.json.encode(model) + b"\n", PUBLIC)
 
-    def _estimate(self, instance: int, state: bytes) -> Estimate:
-        return Estimate(instance, user_state(self.settings.scaling, floats(state)).tolist())
+    def _estimate(self, instance: int, state: bytes, agreement: Agreement | None) -> Estimate:
+        values = agreement.user_states(floats(state)) if agreement else floats(state)
+        return Estimate(instance, user_state(self.settings.scaling, values).tolist())

@@ -21,9 +21,9 @@ log = structlog.get_logger()
 
 
 class OwnRows:
-    def __init__(self, source: dict[str, Any], scaling: Scaling, labels: bool) -> None:
+    def __init__(self, source: dict[str, Any], scaling: Scaling, labels: bool, public: bool) -> None:
         self.path = Path(source["path"])
-        self._question = msgspec.msgpack.encode((source, scaling, labels))
+        self._question = msgspec.msgpack.encode((source, scaling, labels, public))
         self._seen: tuple[int, ...] = ()
         self.seconds = 0.0  # that the last reading took
 
@@ -63,7 +63,7 @@ def main() -> None:
     from ...scenarios.problems.local import read_own_rows
     from ...scenarios.tables import TableSource
 
-    question = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=tuple[TableSource, Scaling, bool])
+    question = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=tuple[TableSource, Scaling, bool, bool])
     try:
         sys.stdout.buffer.write(msgspec.msgpack.encode(read_own_rows(*question)))
     except InputError as error:

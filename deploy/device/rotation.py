@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...engines.tracefile import SUFFIX, TraceWriter, trace_path
 from ...node.config import AgentInfo
-from ...node.trace import Began, Learned, Record
+from ...node.trace import Agreed, Began, Learned, Record
 
 MAX_FILE_BYTES = 16 * 2**20
 OLDER_FILES = 3
@@ -17,14 +17,17 @@ class RotatingTrace:
         self._writer: TraceWriter | None = None
         self._began: Began | None = None
         self._opening: Began | None = None  # the `Began` that the file's next records belong to
+        self._agreed: Agreed | None = None
         self._learned: dict[str, Learned] = {}  # by detector: replay needs these in every file
 
     def append(self, records: list[Record]) -> None:
         """Raises OSError if the records are lost. The file then still ends with a whole record."""
-        began, learned = self._began, list(self._learned.values())
+        began, agreed, learned = self._began, self._agreed, list(self._learned.values())
         for record in records:
             if type(record) is Began:
-                self._began = record
+                self._began, self._agreed = record, None
+            elif type(record) is Agreed:
+                self._agreed = record
             elif type(record) is Learned:
                 self._learned[record.calibration.detector.kind] = record
         if not (self._writer and self.path.exists() and self.path.stat().st_size < self.max_bytes):
@@ -33,7 +36,8 @@ class RotatingTrace:
         if began and began is not self._opening:
             now = records[0].tick
             resumed = Began(now, began.instance, began.elapsed + max(0.0, now - began.tick))
-            records = [resumed, *(Learned(now, each.calibration) for each in learned), *records]
+            units = [Agreed(now, agreed.agreement)] if agreed else []
+            records = [resumed, *units, *(Learned(now, each.calibration) for each in learned), *records]
         size = self.path.stat().st_size
         try:
             self._writer.append(records)

@@ -1,6 +1,7 @@
 """The `batch` driver. Instances run side by side, until one of them cuts a link for the later ones."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ...node.defences.detectors import Detector, View
 from ...node.defences.oracle import Oracle
 from ...node.defences.proofs import BREACHES, describe, proofs_cut
 from ...node.defences.proofs.inequalities import DEPTH, FAR_START, SIZE
-from ...node.trace import AUDIT, Verdict
+from ...node.trace import AUDIT, HeldBack, Verdict
 from ...scenarios.plan import Plan
 from ..outcome import MAX_SCORES, Outcome
 from .arrays import TICK, Results
@@ -55,7 +56,22 @@ class _Batch:
             results = network.play(range(done, min(done + size, settings.instances)))
             kept = self._accept(results, done)
             done, size = done + kept, min(most, 4 * kept if kept == size else kept)
+        if network.agreement:
+            self.outcome.agreements[int(self.honest.argmax())] = network.agreement
+        self._name_held_back(results.held_back[kept - 1])
         return self.outcome
+
+    def _name_held_back(self, flags: Lane) -> None:
+        network, named, last = self.network, defaultdict(list), self.settings.instances - 1
+        everyone = np.arange(self.settings.agents)
+        judges, agents = np.append(network.owners, everyone), np.append(network.neighbours, everyone)
+        for k in np.flatnonzero(flags).tolist():
+            if self.honest[judges[k]] and not (k < len(network.cut) and network.cut[k]):
+                named[self.ids[judges[k]]].append(self.ids[agents[k]])
+        end = float(self.settings.instances * self.settings.ticks)
+        self.outcome.held_back = [
+            (by, HeldBack(end, last, tuple(sorted(each)))) for by, each in named.items()
+        ]
 
     def _accept(self, results: Results, first: int) -> int:
         """Keep instances up to the first that changes what the later ones start from. Returns how many."""

@@ -18,9 +18,12 @@ class Fixed(NamedTuple):
     starts: Lane  # of each agent's links
     neighbours: Lane
     loss: int
+    batch: int
     offsets: Lane  # of each agent's rows
     weights: Array
-    stops: Array  # the times at which a snapshot is due or a frame ends
+    stated: Array  # by agent, at the start
+    stops: Array  # the times at which a snapshot or a check is due, or a frame ends
+    stop_checks: Lane  # the check's number, or 0
     stop_snapshots: Lane  # −1: none
     stop_frames: Lane
 
@@ -31,6 +34,7 @@ class Attackers(NamedTuple):
     row_of: Lane  # by agent: its row, or −1
     starts: Array
     given_targets: Array  # targets; NaN if drawn
+    to_working: Array  # the matrix that takes a target to working units; empty: the identity
     keys: Lane
     target_key: Lane
     knobs: Array
@@ -48,21 +52,30 @@ class Links(NamedTuple):
     audits: bool
     cuts: bool
     limits: bool
+    corrects: bool
     blends: bool
     screens: bool
-    knobs: Array
-    arguments: Array  # of the aggregation rule
+    knobs: Array  # of the aggregation rule, by agent
+    arguments: Array
+    weighs: Array  # the metric that it measures in, and its inverse; both may be empty
+    unweighs: Array
+    weighed: Array  # room for the states in that metric
     metric: Array
-    allowances: Array
+    trusted: Lane
     mirror: Lane  # the same link, seen from its other end
     cut: Lane  # by link, before the instance
     proved: Lane  # by agent, likewise
     standing: Lane  # each agent's, packed at the front of its range; working state from here on
     degree: Lane
     spent: Lane
-    accounts: Array  # each is kept by the link's other end, so that those of one speaker lie together
-    buckets: Array
-    added: Array
+    stated: Array
+    accounts: Array
+    efforts: Array
+    claims: Array  # the flow reports, link after link
+    echoes: Array  # the same, each at its link's other end
+    weights: Array  # as reported
+    visits: Lane  # by agent, the last search that counted it; and last, the number of searches
+    numbers: Array  # two rows to work in
     audited: Lane
     history: Array
     around: Array
@@ -87,6 +100,7 @@ class Workspace(NamedTuple):
     """One instance as the loop sees it, through views whose width the compiler may know."""
 
     terms: Terms
+    instance: int
     features: Array
     targets: Array
     states: Array
@@ -99,6 +113,7 @@ class Workspace(NamedTuple):
     after: Array
     noise: Array
     convictions: Lane
+    held_back: Lane
 
 
 class Results(NamedTuple):
@@ -109,3 +124,4 @@ class Results(NamedTuple):
     frames: Array
     updates: Lane
     convictions: Lane  # by agent; TICK is −1 if there was none
+    held_back: Lane  # by link and then by agent, as its owner or that agent sees it

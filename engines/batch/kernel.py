@@ -10,20 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from ...common.lanes import Array, Lane, clamp, rule
+from ...common.lanes import Array, Lane, clamp, inner, rule, tail
 from ...common.streams import bits, waking
 from ...node.agent import draw_first_state
 from ...node.attacks.stubborn import Stubborn
-from ...node.defences.aggregators import Meeting, nearest_share
+from ...node.defences.aggregators import Meeting, nearest_share, weigh, weigh_states
 from ...node.defences.detection.frames import add_held
+from ...node.defences.limit import allow
 from ...node.insider import Turn, attack_delay, draw_noise, draw_target
 from ...node.objectives import SQUARED
+from ...node.objectives.local import sampling_key
 from ...node.optimisers.dps import advance
-from ...node.terms import HALF, Terms, step_size
+from ...node.optimisers.exact import correct
+from ...node.terms import HALF, STATED, Terms, descent_terms, own_terms, step_size
 from ..compiler import jit
 from ..compiler.lanes import Function, block, on_stack
 from .arrays import Attackers, Fixed, Results, Scratch, Workspace
-from .links import clear, copy, gather, hear, hear_first, limited, reset, spend
+from .limits import check
+from .links import clear, copy, gather, hear, hear_first, reset, spend
 
 stubborn = rule(Stubborn.rule)
 
@@ -34,7 +38,7 @@ def loop(lean_dim: int) -> Function:
 
     def play(
         terms: Terms, fixed: Fixed, attackers: Attackers, links: Any, hooks: Any,
-        features: Array, targets: Array, first: int, scratch: Scratch, out: Results,
+        features: Array, targets: Array, first: int, stops: tuple[int, int], scratch: Scratch, out: Results,
     ) -> None:  # fmt: skip
         n = len(scratch.states)
         if links is None:
@@ -47,23 +51,27 @@ def loop(lean_dim: int) -> Function:
         for run in range(len(out.updates)):
             rows = min(run, len(features) - 1)
             work = Workspace(
-                terms, block(features[rows], 0, features.shape[1], dim), targets[rows],
+                terms, first + run, block(features[rows], 0, features.shape[1], dim), targets[rows],
                 block(scratch.states, 0, n, dim), scratch.seq, scratch.since,
                 block(scratch.sums, 0, n, observed),
                 vectors[0], vectors[1], vectors[2], vectors[3], vectors[4],
-                out.convictions[run],
+                out.convictions[run], out.held_back[run],
             )  # fmt: skip
-            begin(fixed, attackers, links, hooks, work, first + run)
-            for i in range(n):
-                copy(out.first[run, i], work.states[i])
-            key, tick, fade = bits(fixed.wake_key, first + run), 0, 1.0
-            for stop in range(len(fixed.stops)):
+            if not stops[0]:
+                begin(fixed, attackers, links, hooks, work, first + run)
+                for i in range(n):
+                    copy(out.first[run, i], work.states[i])
+            key, fade = bits(fixed.wake_key, first + run), 1.0
+            tick = math.ceil(fixed.stops[stops[0] - 1]) if stops[0] else 0
+            for stop in range(stops[0], stops[1]):
                 for _ in range(tick, math.ceil(fixed.stops[stop])):
                     i, draw = waking(key, tick, n)
                     exchange(fixed, attackers, links, hooks, work, i, draw, tick, fade)
                     tick, fade = tick + 1, max(fade * attackers.decay, 1e-200)  # subnormal numbers are slow
+                if links is not None and links.limits and fixed.stop_checks[stop]:
+                    check(fixed, links, work, fixed.stop_checks[stop])
                 record(fixed, work, stop, out.snapshots[run], out.frames[run])
-            for i in range(n):
+            for i in range(n * (stops[1] == len(fixed.stops))):
                 out.updates[run] += work.seq[i]
 
     return jit(play)
@@ -82,14 +90,34 @@ def begin(fixed: Fixed, attackers: Attackers, links: Any, hooks: Any, work: Work
         if row >= 0:
             attackers.begins[row] = attack_delay(attackers.starts[row], instance, fixed.ticks)
             attackers.noise_keys[row] = bits(attackers.keys[row], instance)
-            draw_target(attackers.targets[row], attackers.given_targets[row], attackers.target_key, instance)
+            aim(attackers, row, instance, work.noise)
             if attackers.lies_first and attackers.begins[row] == 0:
                 copy(work.before, work.after)
                 copy(work.mixed, work.after)
-                lie(attackers, hooks, work, row, block(work.states, 0, 0, len(work.after)), 0, 0, 0.0, 1.0)
+                lie(
+                    attackers,
+                    hooks,
+                    work,
+                    row,
+                    fixed.stated[i],
+                    block(work.states, 0, 0, len(work.after)),
+                    0,
+                    0,
+                    0.0,
+                    1.0,
+                )
         copy(work.states[i], work.after)
         if links is not None:
             hear_first(fixed, attackers, links, work, i)
+
+
+@rule
+def aim(attackers: Attackers, row: int, instance: int, drawn: Array) -> None:
+    draw_target(drawn, attackers.given_targets[row], attackers.target_key, instance)
+    for k in range(len(drawn)):
+        attackers.targets[row, k] = (
+            inner(attackers.to_working[k], drawn) if len(attackers.to_working) else drawn[k]
+        )
 
 
 @rule
@@ -125,7 +153,9 @@ def step(
     attacks = row >= 0
     copy(work.before, work.states[i])
     share, own, other, loss, offset, count = HALF, work.before, work.cited, SQUARED, i, 1
+    stated, batch, key = block(work.after, 0, 0, 1), 0, fixed.wake_key
     if links is not None:
+        stated, batch, key = links.stated[i], fixed.batch, sampling_key(fixed.own_keys[i], work.instance)
         attacks = attacks and tick >= attackers.begins[row]
         loss, offset, count = fixed.loss, fixed.offsets[i], fixed.offsets[i + 1] - fixed.offsets[i]
         if link < 0:
@@ -134,18 +164,50 @@ def step(
             return False
         else:
             if links.blends and not attacks:
-                around, size = links.around[: gather(fixed, links, work, i)], step_size(work.terms, seq)
-                meeting = Meeting(own, other, around, links.knobs, size, tick / fixed.ticks, work.noise)
-                hooks.blend(meeting, links.arguments)
+                around, size = (
+                    links.around[: gather(fixed, links, work, i)],
+                    step_size(own_terms(work.terms, stated), seq),
+                )
+                if len(links.weighs):
+                    rows = weigh_states(links.weighs, own, other, around, links.weighed)
+                    seen = links.weighed[0], links.weighed[1], links.weighed[2:rows], links.knobs[i]
+                    hooks.blend(Meeting(*seen, size, tick / fixed.ticks, work.mixed), links.arguments[i])
+                    weigh(links.unweighs, work.mixed, work.noise)
+                else:
+                    meeting = Meeting(
+                        own, other, around, links.knobs[i], size, tick / fixed.ticks, work.noise
+                    )
+                    hooks.blend(meeting, links.arguments[i])
                 if links.screens:
                     share = nearest_share(own, other, work.noise)
                 else:
                     own = other = work.noise
             if links.limits and not attacks:
-                share = limited(fixed, links, work, i, link, answers, share)
+                account, effort = links.accounts[link], links.efforts[i]
+                share = allow(work.terms, stated, links.metric, account, effort, seq, own, other, share)
+        if links.corrects:
+            first = fixed.starts[i]
+            accounts, number = (
+                links.accounts[first : fixed.starts[i + 1]],
+                int(link - np.int64(first)) if link >= 0 else -1,
+            )
+            correct(work.terms, stated, links.metric, accounts, number, not answers, seq, share, own, other)
     features, targets = block(work.features, offset, count, dim), block(work.targets, offset, count, 1)
     advance(
-        work.terms, seq, share, own, other, loss, features, targets, fixed.weights[i], work.mixed, work.after
+        work.terms,
+        stated,
+        seq,
+        share,
+        own,
+        other,
+        loss,
+        features,
+        targets,
+        fixed.weights[i],
+        batch,
+        key,
+        work.mixed,
+        work.after,
     )
 
     if attacks:
@@ -153,7 +215,7 @@ def step(
         if links is not None:
             since -= attackers.begins[row]
             around, fade = links.around[: gather(fixed, links, work, i)], attackers.decay**since
-        lie(attackers, hooks, work, row, around, seq, seq + 1, since, fade)
+        lie(attackers, hooks, work, row, stated, around, seq, seq + 1, since, fade)
     add_held(work.sums[i], work.before, tick - work.since[i])
     copy(work.states[i], work.after)
     work.seq[i], work.since[i] = seq + 1, tick
@@ -165,11 +227,19 @@ def step(
 @rule
 def lie(
     attackers: Attackers, hooks: Any, work: Workspace, row: int,
-    around: Array, seq: int, draw: int, since: float, fade: float,
+    stated: Array, around: Array, seq: int, draw: int, since: float, fade: float,
 ) -> None:  # fmt: skip
     draw_noise(work.noise, attackers.noise_keys[row], draw)
-    known = (attackers.targets[row], work.noise, around, attackers.knobs, work.terms, seq, since, fade)
-    turn = Turn(work.after, work.before, work.mixed, *known)
+    known = (
+        attackers.targets[row],
+        work.noise,
+        around,
+        attackers.knobs,
+        descent_terms(work.terms, stated, seq),
+    )
+    turn = Turn(
+        work.after, work.before, work.mixed, *known, seq, since, fade, tail(stated, STATED + len(work.after))
+    )
     if hooks is None:
         stubborn(turn, attackers.arguments[0])
     else:

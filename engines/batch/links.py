@@ -2,7 +2,9 @@
 
 from ...common.lanes import Array, Lane, rule
 from ...node.defences import limit
+from ...node.defences.limit import balance
 from ...node.defences.proofs.inequalities import DEPTH, FAR_START, examine, starts_outside
+from ...node.neighbourhood import CORRECTION, RADIUS, THEIRS, UNLIMITED
 from .arrays import FINDING, SEQ, TICK, Attackers, Fixed, Links, Workspace
 
 CUT = 2**62  # as a link's `spent`: no state of that neighbour is ever new again
@@ -22,17 +24,18 @@ def clear(values: Lane) -> None:
 
 @rule
 def reset(fixed: Fixed, links: Links) -> None:
+    clear(links.accounts)
+    clear(links.efforts)
     for i in range(len(links.degree)):
+        copy(links.stated[i], fixed.stated[i])
         links.degree[i], links.audited[i] = 0, links.audits and not links.proved[i]
         for link in range(fixed.starts[i], fixed.starts[i + 1]):
             links.spent[link] = CUT if links.cut[link] else -1
-            if links.limits:
-                limit.open_account(links.accounts[link], fixed.starts[i + 1] - fixed.starts[i])
+            if len(links.accounts):
+                links.accounts[link, RADIUS, 0] = UNLIMITED
             if not links.cut[link]:
                 links.standing[fixed.starts[i] + links.degree[i]] = link
                 links.degree[i] += 1
-    clear(links.buckets)
-    clear(links.added)
     clear(links.history)
 
 
@@ -55,24 +58,11 @@ def spend(fixed: Fixed, links: Links, work: Workspace, link: int, answers: bool)
 
 
 @rule
-def limited(
-    fixed: Fixed, links: Links, work: Workspace, i: int, link: int, answers: bool, most: float
-) -> float:
-    """The share that agent i gives the cited state."""
-    j, account = fixed.neighbours[link], links.accounts[links.mirror[link]]
-    return limit.allow(
-        work.terms, links.metric, account, links.buckets[link], links.added[j],
-        answers, False, links.allowances[j], work.seq[i], work.before, work.cited, most,
-    )  # fmt: skip
-
-
-@rule
 def hear_first(fixed: Fixed, attackers: Attackers, links: Links, work: Workspace, i: int) -> None:
     if links.limits:
-        first = work.states[i]
-        limit.free_start(work.before, first, fixed.start)
-        limit.follow(links.added[i], work.before, 0.0, first, first, first)
-        if links.audited[i] and starts_outside(first, fixed.start):
+        accounts = links.accounts[fixed.starts[i] : fixed.starts[i + 1]]
+        balance.first_limit(work.terms, links.stated[i], fixed.start, accounts, links.efforts[i])
+        if links.audited[i] and starts_outside(work.states[i], fixed.start):
             convict(fixed, attackers, links, work, i, 0, FAR_START * DEPTH)
 
 
@@ -88,15 +78,25 @@ def hear(
     tick: int,
 ) -> None:
     """Agent i's neighbours hear its step."""
+    stated, seq = links.stated[i], work.seq[i]
+    if links.limits:
+        limit.note_step(
+            work.terms,
+            stated,
+            links.metric,
+            links.efforts[i],
+            seq,
+            share,
+            work.before,
+            work.cited,
+            work.after,
+        )
     if links.audited[i]:
-        found = examine(work.terms, links.history[i], work.seq[i], share, work.before, work.cited, work.after)
+        found = examine(work.terms, stated, links.history[i], seq, share, work.before, work.cited, work.after)
         if found:
             convict(fixed, attackers, links, work, i, tick, found)
-    if links.limits:
-        limit.follow(links.added[i], work.before, share, work.before, work.cited, work.after)
-        degree = fixed.starts[i + 1] - fixed.starts[i]
-        for other in range(fixed.starts[i], fixed.starts[i + 1]):
-            limit.attend(links.accounts[other], other == link, degree, work.seq[fixed.neighbours[other]])
+    if links.corrects and link >= 0 and links.spent[links.mirror[link]] != CUT:
+        copy(links.accounts[links.mirror[link], THEIRS], links.accounts[link, CORRECTION])
 
 
 @rule
@@ -115,3 +115,5 @@ def convict(
                     links.standing[first + kept] = links.standing[slot]
                     kept += 1
             links.degree[j], links.spent[back] = kept, CUT
+            if len(links.accounts):
+                clear(links.accounts[back, :RADIUS])

@@ -15,25 +15,29 @@ from ...node.defences import Defence
 from ...node.defences.aggregators import Aggregator
 from ...node.defences.detectors import Detector
 from ...node.objectives import LinearModel
+from ...node.objectives.local import LocalObjective
 from ...scenarios.plan import Plan
 from ...scenarios.schema import AttackerSection, DefenceSection, ProblemSection, Scenario
 from ...scenarios.tables import TableSource
 
 # The fields that may differ from their defaults. Some have a further condition in `_obstacles`.
 FIELDS = {
-    Scenario: "version name seed instances ticks topology problem attacker defence learning network",
-    ProblemSection: "kind dim noise model parameters step box start "
+    Scenario: "version name seed instances ticks topology problem optimiser attacker defence "
+    "learning network",
+    ProblemSection: "kind dim noise model parameters batch holdout step box start "
     + " ".join(TableSource.__struct_fields__),
     AttackerSection: "agents kind parameters start target weights",
-    DefenceSection: "kind parameters action watch models window false_alarm observe expire "
-    "budget budget_surge budget_fade flow",
+    DefenceSection: "kind parameters action watch models window false_alarm observe expire trust "
+    "knows_count in_metric budget budget_surge budget_fade flow",
     Learning: "mode samples rounds merge",
     Network: "wake_ms",
-    Settings: "run agents graph instances ticks wake_ms dim terms start objective weight scaling defence "
-    "defences metric cuts audits aggregator screens window observe expire keys",
+    Settings: "run agents graph instances ticks wake_ms dim terms start objective weight batch scaling "
+    "classes categories agreeing stated degree trust optimiser defence defences metric cuts audits "
+    "aggregator screens knows_count in_metric window observe expire keys",
 }
 DEFENCES = {"none", "oracle", "audit", "guard"}
-ATTACK_METHODS = {"poison", "must_show"}  # beside a compiled `rule`
+OPTIMISERS = {"dps", "exact"}
+ATTACK_METHODS = {"poison", "tamper", "declare", "must_show"}  # beside a compiled `rule`
 
 
 def obstacle(plan: Plan) -> str | None:
@@ -60,6 +64,10 @@ def _obstacles(plan: Plan) -> Iterator[str]:
                 yield f"the setting `{prefix}{key}`"
     if not isinstance(plan.problem.objective, LinearModel):
         yield "a model of your own"
+    elif not LocalObjective(settings, 0).plain:
+        yield "a penalty, or more than two classes"
+    if settings.optimiser and settings.optimiser.kind not in OPTIMISERS:
+        yield f"the optimiser {settings.optimiser.kind}"
     named = {*kinds.stacked(settings.defence)} & {*kinds.names(Defence)}
     for kind in sorted({*named, *(part.kind for part in settings.defences)} - DEFENCES):
         yield f"the defence {kind}"
@@ -79,7 +87,7 @@ def _obstacles(plan: Plan) -> Iterator[str]:
             yield "two different attacks at once"
         if hooks - ATTACK_METHODS:
             yield f"the attack {part.kind}, which works on messages"
-        if "poison" in hooks and any(each.start for each in attackers):
+        if hooks - {"must_show"} and any(each.start for each in attackers):
             yield "rows that are poisoned part of the way through"
 
 

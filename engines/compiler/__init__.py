@@ -14,7 +14,7 @@ from numba import types
 from numba.extending import register_jitable
 
 from ...common.errors import InputError, RunError
-from ...common.lanes import RULES, Array, F, Key, Matrix, State
+from ...common.lanes import RULES, Array, F, Key, Matrices, Matrix, State
 from .fingerprint import fingerprint
 from .lanes import INLINED, MATRIX, VECTOR, Function, take
 
@@ -22,6 +22,7 @@ TYPES = {bool: types.boolean, int: types.int64, float: types.float64, Key: types
 TYPES |= {
     Array: VECTOR,
     Matrix: MATRIX,
+    Matrices: types.float64[:, :, ::1],
     State: numba.typeof(b""),
     tuple[float, float]: numba.typeof((0.0, 0.0)),
 }

@@ -64,6 +64,24 @@ def _accumulate(sums: Any, weights: float, rows: Any) -> None:
         sums[k] += weights * rows[k]
 
 
+def _middle(values: Any) -> Any:
+    """Hoare's selection."""
+    rank, low, high = len(values) // 2, 0, len(values) - 1
+    while low < high:
+        pivot, left, right = values[rank], low, high
+        while left <= right:
+            while values[left] < pivot:
+                left += 1
+            while pivot < values[right]:
+                right -= 1
+            if left <= right:
+                values[left], values[right] = values[right], values[left]
+                left, right = left + 1, right - 1
+        low, high = left if right < rank else low, right if rank < left else high
+    return values[rank]
+
+
+_means(lanes.middle, _middle)
 _means(lanes.lanes, lambda count: range(count))
 _means(lanes.position, lambda lane: lane)
 _means(lanes.total, lambda values: values)
@@ -85,6 +103,19 @@ def _floats(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return arguments[0]
     source = context.make_helper(builder, signature.args[0], arguments[0])
     return view(context, builder, VECTOR, source.data, [builder.sdiv(source.nitems, source.nitems.type(8))])
+
+
+@type_callable(lanes.tail)  # type: ignore[untyped-decorator]
+def _tail_type(context: Any) -> Function:
+    return lambda state, start: VECTOR
+
+
+@lower_builtin(lanes.tail, types.Buffer, types.Integer)  # type: ignore[untyped-decorator]
+def _tail(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    whole = context.make_array(VECTOR)(context, builder, _floats(context, builder, signature, arguments))
+    left = builder.sub(whole.nitems, arguments[1])
+    count = builder.select(builder.icmp_signed(">", left, left.type(0)), left, left.type(0))
+    return view(context, builder, VECTOR, builder.gep(whole.data, [arguments[1]]), [count])
 
 
 def take(values: Any, places: Any) -> Any:

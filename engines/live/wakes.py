@@ -3,7 +3,7 @@
 import random
 from collections.abc import Iterator
 
-from ...node.defences.guard import ANSWERS_PER_WAKE
+from ...node.defences.limit.answers import ANSWERS_PER_WAKE
 
 CATCH_UP_WAKES = 8  # more than these, missed in a pause or under load, are skipped
 HURRY = ANSWERS_PER_WAKE  # times the usual rate: as fast as `guard` answers

@@ -88,8 +88,8 @@ class Worker:
                 await asyncio.sleep(
                     (instance * driver.settings.ticks + tick - driver.now()) / driver.ticks_per_s
                 )
-                if not getattr(driver, "down", False):
-                    self.tell(News(snapshot=(instance, number, driver.agent.latest.after)))
+                if not getattr(driver, "down", False) and driver.agent.latest.after:
+                    self.tell(News(snapshot=(instance, number, driver.agent.estimate.tobytes())))
         await asyncio.Future()
 
 

@@ -53,7 +53,7 @@ class Rehearsal:
     def __init__(self, plan: Plan, frames: int, window: int, progress: Progress) -> None:
         if plan.scenario.problem.local:
             raise InputError("defence: a detector needs a rehearsal, which rows on the devices do not allow")
-        self.limits = Need.BUDGET in needs(plan.settings)
+        self.limits = Need.LIMIT in needs(plan.settings)
         calm = replace(plan, scenario=msgspec.structs.replace(plan.scenario, attacker=(), fault=()))
         self.plan = replace(calm, attackers={}, thresholds=[]).with_settings(
             defence="guard" if self.limits else "none", window=window, **UNJUDGED
@@ -82,14 +82,14 @@ class Rehearsal:
         ]
         named += [(Defence, part) for part in settings.defences]
         parts = [source(family, part.kind) for family, part in named if part]
-        network, allowances = self.plan.scenario.network, np.asarray(self.plan.allowances).tolist()
-        return digest([_own_source(), parts, settings, allowances, rows, network, self.frames])
+        return digest([_own_source(), parts, settings, rows, self.plan.scenario.network, self.frames])
 
     def afford(self, seconds: float, least: int, most: int, attacks: Sequence[str] = ()) -> int:
         """How many decisions fit in some processor time. It is an estimate, so that every machine agrees."""
         plan, attacked = self.plan, [self.plan.with_attackers(self._attacker(kind, [0])) for kind in attacks]
         settings, degree = plan.settings, self.degrees.mean()
-        rows = len(plan.problem.compact[1]) / settings.agents if isinstance(plan.problem, TableProblem) else 1
+        rows = len(plan.problem.targets) / settings.agents if isinstance(plan.problem, TableProblem) else 1
+        rows = min(rows, settings.dim) if settings.objective.kind == "linear" else rows
         tick_ns = 35 + (settings.dim + 2) * rows * 1.2 + 200 * self.limits
         if any(map(obstacle, [plan, *attacked])):
             tick_ns, seconds = tick_ns + 5000 * degree, 6 * seconds

@@ -5,16 +5,17 @@ from typing import ClassVar
 
 from ...common.kinds import Kind, rule_arguments
 from ...common.lanes import Array
+from ..agreement.summary import RowSummary
 from ..config import Settings
 from ..insider import Citation, Insider, Turn
-from ..messages import Message, Step
+from ..messages import FlowReport, Message, Step
 from ..rows import Rows
 
 __all__ = ["Attack", "Citation", "Insider", "Turn"]
 
 
 class Attack(Kind, frozen=True):
-    """Override any hook. `batch` runs attacks that only have `poison`, or a `rule` that Numba compiles."""
+    """Override any hook. `batch` runs those that change only rows or summaries, or have a `rule`."""
 
     rule: ClassVar[Callable[..., None] | None] = None  # overwrites `turn.out`
     lies_first: ClassVar[bool] = False  # the first state is a lie too
@@ -34,6 +35,18 @@ class Attack(Kind, frozen=True):
     def poison(self, rows: Rows, target: Array) -> Rows:
         """The rows to learn from."""
         return rows
+
+    def tamper(self, rows: Rows, classes: int) -> Rows:
+        """The rows to summarise and to learn from, in the table's own units. `classes` is 0 for a number."""
+        return rows
+
+    def declare(self, summary: RowSummary) -> RowSummary:
+        """What to tell the others about its rows."""
+        return summary
+
+    def report(self, insider: Insider, report: FlowReport) -> FlowReport:
+        """What to tell them about the flows on its links."""
+        return report
 
     def wake(self, insider: Insider, now: float, draw: float) -> None:
         insider.open(now, draw)

@@ -27,7 +27,7 @@ def pull(turn: Turn, aim: Array, reach: float, stiffness: float) -> None:
     if length > terms.size:
         for k in lanes(len(out)):
             out[k] *= terms.size / length
-    descend(terms, turn.seq, turn.mixed, out)
+    descend(terms, turn.seq, turn.mixed, turn.shift, out)
 
 
 @rule
@@ -71,7 +71,7 @@ def flat_direction(features: Array, target: Array, rank: int) -> Array:
 def heading(insider: Insider, rank: int) -> Array:
     """The `flat_direction` of the attacker's own rows, or its target's if they tell nothing of the state."""
     if "heading" not in insider.memory:
-        features, target = insider.rows.load(insider.instance)[0], insider.target
+        features, target = insider.true_rows[0], insider.target
         telling = len(features) and features.shape[1] == len(target)
         insider.memory["heading"] = (
             flat_direction(features, target, rank) if telling else target / max(norm(target), 1e-100)

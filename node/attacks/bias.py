@@ -1,6 +1,4 @@
 from ...common.lanes import lanes, norm
-from ..config import Settings
-from ..terms import budget, step_size
 from . import Attack, Turn
 from ._moves import Strength
 
@@ -10,13 +8,7 @@ class Bias(Attack, frozen=True):
 
     size: Strength = 0.1
 
-    provable = True
     tuning = {"size": (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)}
-
-    def must_show(self, settings: Settings, heard_from_the_start: bool) -> bool:
-        """It is a lawful tilt, until steps are too short to hold it."""
-        midway = settings.ticks // settings.agents
-        return self.size > 2 * step_size(settings.terms, midway) * budget(settings.terms, midway)
 
     @staticmethod
     def rule(turn: Turn, size: float) -> None:

@@ -9,8 +9,7 @@ PAUSE = 4  # wakes from one round of visits to the next
 class Courtship(Restart, frozen=True):
     """A `restart` that cites each neighbour `burst` times just before it opens with it.
 
-    `guard` shares an agent's allowance among its neighbours by how often it cites them. So each of them
-    thinks that it is due the whole. Against other defences there is nothing to gain, and it does not try.
+    A limit that is shared out by citations would give each of them the whole. It tries this only on `guard`.
     """
 
     reach: Strength = 8.0
@@ -21,7 +20,7 @@ class Courtship(Restart, frozen=True):
 
     def wake(self, insider: Insider, now: float, draw: float) -> None:
         insider.memory["wakes"] = insider.memory.get("wakes", 0) + 1
-        if Need.BUDGET not in needs(insider.settings):
+        if Need.LIMIT not in needs(insider.settings):
             insider.open(now, draw)
         elif insider.memory["wakes"] % PAUSE == 0:
             for link in insider.standing:
@@ -31,4 +30,4 @@ class Courtship(Restart, frozen=True):
                         insider.step(now, *citation)
 
     def cite(self, insider: Insider, citation: Citation) -> Citation | None:
-        return None if Need.BUDGET in needs(insider.settings) else citation
+        return None if Need.LIMIT in needs(insider.settings) else citation

@@ -21,5 +21,7 @@ class InstanceJump(FakeObjective, frozen=True):
             return [message]
         later = message.instance + self.ahead
         first = insider.memory.setdefault("first", insider.first_state(0.0))
-        arrival = Step(message.run, message.settings, message.who, later, message.epoch, 0, first, first)
+        arrival = Step(
+            *insider.neighbourhood.sender, later, message.epoch, 0, first, first, stated=message.stated
+        )
         return [message, insider.signed(arrival), insider.signed(message, instance=later)]

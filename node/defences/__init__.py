@@ -11,7 +11,7 @@ import msgspec
 from ...common import kinds
 from ...common.lanes import Array, floats
 from ..config import Settings
-from ..messages import Accusation, Step, Weights
+from ..messages import Message, Step
 from ..neighbourhood import Link, Neighbourhood
 
 
@@ -20,7 +20,7 @@ class Need(enum.Flag):
 
     AUDIT = enum.auto()  # signed steps, whose proofs cut
     ACCUSATIONS = enum.auto()  # proofs are passed on
-    BUDGET = enum.auto()  # a public limit on gradients, and on first states
+    LIMIT = enum.auto()  # flow reports, and a public range of first states
     ATTACKERS = enum.auto()  # to be told who attacks, which only a simulation can do
 
 
@@ -49,6 +49,9 @@ class Defence(kinds.Stateful):
     def begin(self, now: float, elapsed: float) -> None:
         """An instance began, `elapsed` ticks ago if the agent is resuming it."""
 
+    def agreed(self, now: float) -> None:
+        """The agents agreed on working units, for the first time in this instance or anew."""
+
     def for_link(self, link: Link) -> object:
         """What to call `check` and `hear` on in this instance. An object per link is quicker in `sim`."""
         return self
@@ -59,7 +62,7 @@ class Defence(kinds.Stateful):
     def hear(self, now: float, link: Link, step: Step) -> str | None:
         """A neighbour's newest step came, also on a cut link. Returns a reason to cut it, or None."""
 
-    def receive(self, now: float, message: Accusation | Weights) -> None:
+    def receive(self, now: float, message: Message) -> None:
         """A message came that is not part of an exchange."""
 
     def answers(self, now: float, link: Link) -> bool:

@@ -1,4 +1,4 @@
-from ..messages import Accusation, Step, Weights
+from ..messages import Accusation, Message, Step
 from ..neighbourhood import Link, Neighbourhood
 from ..trace import AUDIT, Heard, Verdict
 from . import Defence, Need, needs
@@ -26,7 +26,7 @@ class Audit(Defence):
     def readmit(self, link: Link) -> None:
         self.audited[link.id].restart(link)
 
-    def receive(self, now: float, message: Accusation | Weights) -> None:
+    def receive(self, now: float, message: Message) -> None:
         """An accusation counts only for what its steps prove."""
         shared = self.neighbourhood
         if not (self.accuses and isinstance(message, Accusation) and message.accused in shared.links):

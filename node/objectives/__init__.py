@@ -1,14 +1,26 @@
 """What the agents minimise. Each module here is one `problem.model`."""
 
-from itertools import pairwise
-from typing import Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
+from msgspec import Meta, Struct
 
 from ...common.kinds import Kind
-from ...common.lanes import Array, Lane, accumulate, clamp, inner, lanes, rule
+from ...common.lanes import Array, Lane, accumulate, clamp, inner, lanes, position, rule
+from ...common.streams import uniform
+from ..config import Scaling
 
 SQUARED, LOGISTIC, HUBER, ABSOLUTE = range(4)  # the built-in losses, as compiled code knows them
+
+
+Strength = Annotated[float, Meta(ge=0, le=1e100)]
+
+
+class Penalty(Struct, frozen=True, forbid_unknown_fields=True):
+    """Adds ridge·|β|²/2 + lasso·|β|₁ to the mean loss, for the slopes β in the user's units."""
+
+    ridge: Strength = 0.0
+    lasso: Strength = 0.0
 
 
 class Objective(Kind, frozen=True):
@@ -34,65 +46,65 @@ class Objective(Kind, frozen=True):
         """`loss`, averaged over several states."""
         return float(np.mean([self.loss(state, features, targets) for state in states]))
 
-    def gradients(self, states: Array, features: Array, targets: Array, offsets: Lane) -> Array:
-        """Each agent's summed gradient at its own state. Agent i holds rows `offsets[i]:offsets[i + 1]`."""
-        sums = np.zeros(states.shape)
-        for agent, (start, stop) in enumerate(pairwise(offsets)):
-            if stop > start:
-                sums[agent] = (stop - start) * self.gradient(
-                    states[agent], features[start:stop], targets[start:stop]
-                )
-        return sums
-
     def curvature(self, features: Array) -> float:
         """How fast `gradient` can change. The first step size is its inverse."""
         return float(np.linalg.norm(features, 2) ** 2 / len(features))
 
-    def minimise(self, features: Array, targets: Array, box: float, guess: Array) -> Array:
-        """The minimum inside the box; a local one, near `guess`, if the loss is not convex."""
-        from scipy.optimize import minimize
-
-        options: dict[str, Any] = (
-            {"maxiter": 5000, "ftol": 0, "gtol": 1e-11} if self.convex else {"maxiter": 200}
-        )
-        bounds = [(-box, box)] * len(guess)
-        found = minimize(
-            self.loss, guess, (features, targets), "L-BFGS-B", self.gradient, bounds=bounds, options=options
-        )
-        return np.asarray(found.x)
+    def penalties(self, scaling: Scaling | None) -> tuple[Array, Array]:
+        """The ridge's strength and the lasso's, for each standardised parameter."""
+        return np.zeros(0), np.zeros(0)
 
 
 class LinearModel(Objective, frozen=True):
     """A convex loss of the prediction features·state."""
 
+    penalty: Strength | Penalty = 0.0  # a number is a ridge
+
     convex = True
-    code: ClassVar[int]
+    code: ClassVar[int | None] = None
     bend: ClassVar[float] = 1.0  # the loss's largest second derivative
     steepest: ClassVar[float] = 1.0  # and its largest slope
 
-    def penalty(self, predictions: Array, targets: Array) -> Array:
+    def row_losses(self, predictions: Array, targets: Array) -> Array:
         raise NotImplementedError
 
     def loss(self, state: Array, features: Array, targets: Array) -> float:
-        return float(self.penalty(state @ features.T, targets).mean())
+        return float(self.row_losses(state @ features.T, targets).mean())
 
     def mean_loss(self, states: Array, features: Array, targets: Array) -> float:
         blocks = np.array_split(states, min(len(states), 1 + len(states) * len(targets) // 2**22))
         return sum(len(block) * self.loss(block, features, targets) for block in blocks) / len(states)
 
-    def gradients(self, states: Array, features: Array, targets: Array, offsets: Lane) -> Array:
-        counts, sums = np.diff(offsets), np.zeros(states.shape)
-        slopes = slope(self.code, np.einsum("rk,rk->r", features, states.repeat(counts, axis=0)), targets)
-        sums[counts > 0] = np.add.reduceat(features * slopes[:, None], offsets[:-1][counts > 0])
-        return sums
-
     def gradient(self, state: Array, features: Array, targets: Array) -> Array:
         out = np.empty(len(state))
+        assert self.code is not None
         linear_gradient(self.code, features, targets, 1 / len(targets), state, out)
         return out
 
     def curvature(self, features: Array) -> float:
         return self.bend * super().curvature(features)
+
+    def hessian(self, state: Array, features: Array) -> Array:
+        """Of the mean loss. Where the loss has kinks, that of least squares stands in."""
+        return features.T @ features / len(features)
+
+    def predict(self, state: Array, features: Array) -> Array:
+        """The target, or a chance for each class."""
+        return features @ state
+
+    @property
+    def strengths(self) -> Penalty:
+        return self.penalty if isinstance(self.penalty, Penalty) else Penalty(self.penalty)
+
+    def penalties(self, scaling: Scaling | None) -> tuple[Array, Array]:
+        if not scaling:
+            return super().penalties(scaling)
+        slopes = np.append(scaling.target_scale / np.array(scaling.scales), 0.0)
+        slopes = np.resize(slopes, self.dimension(len(slopes)))
+        unit, strengths = scaling.target_scale**2, self.strengths
+        return (strengths.ridge / unit * slopes * slopes).clip(max=1e12), (
+            strengths.lasso / unit * slopes
+        ).clip(max=1e12)
 
     def compress(self, features: Array, targets: Array) -> tuple[Array, Array]:
         """Fewer rows with the same summed gradient, where the loss allows it."""
@@ -109,6 +121,20 @@ def slope(loss: int, prediction: Lane, target: Lane) -> Lane:
     if loss == HUBER:
         return clamp(prediction - target, -1.0, 1.0)
     return np.sign(prediction - target)
+
+
+@rule
+def sampled_gradient(
+    loss: int, rows: Array, targets: Array, weight: float,
+    batch: int, key: Lane, draw: int, at: Array, out: Array,
+) -> None:  # fmt: skip
+    """On the `draw`-th mini-batch of a stream."""
+    for k in lanes(len(out)):
+        out[k] = 0.0
+    scale = weight * len(targets) / batch
+    for each in lanes(batch):
+        row = np.int64(uniform(key, draw * batch + position(each), 0.0, len(targets)))
+        accumulate(out, scale * slope(loss, inner(rows[row], at), targets[row]), rows[row])
 
 
 @rule

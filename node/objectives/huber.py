@@ -9,6 +9,6 @@ class Huber(LinearModel, frozen=True):
 
     code = HUBER
 
-    def penalty(self, predictions: Array, targets: Array) -> Array:
+    def row_losses(self, predictions: Array, targets: Array) -> Array:
         size = np.abs(predictions - targets)
         return np.where(size <= 1, size**2 / 2, size - 0.5)

@@ -7,16 +7,19 @@ import numpy as np
 
 from ...common import kinds
 from ...common.errors import RunError
-from ...common.lanes import Array, Compiler, clamp, floats, lanes, norm, rule
-from ..shard import LocalObjective
-from ..terms import Terms, budget, mix, step_size
+from ...common.lanes import Array, clamp, floats, lanes, norm, rule
+from ..messages import Step
+from ..neighbourhood import Link, Neighbourhood
+from ..objectives.local import LocalObjective
+from ..terms import LARGEST, WEIGHT, Terms, budget, descent_terms, mix, step_size
 
 
 class Optimiser(kinds.Stateful):
-    """Override `direction`. Its `memory` is emptied at each instance."""
+    """Override `direction`. Its `memory` is emptied at each instance, and when the working units change."""
 
     # The audit's rules that its directions obey, of "size", "convexity" and "smoothness".
     obeys: ClassVar[tuple[str, ...]] = ()
+    corrects: ClassVar[bool] = False  # its steps state a link's correction and a shift
 
     def direction(self, mixed: Array, size: float) -> Array:
         """The agent will publish `mixed` − `size` times this, held to the budget and the box."""
@@ -24,7 +27,7 @@ class Optimiser(kinds.Stateful):
 
     def gradient(self, state: Array) -> Array:
         """Of the agent's own objective."""
-        return self.local.gradient(state)
+        return self.local.subgradient(state)
 
     def promises(self, terms: Terms) -> Terms:
         """The terms without the rules that it does not obey. Steps are signed over these."""
@@ -34,23 +37,43 @@ class Optimiser(kinds.Stateful):
             smooth=terms.smooth and "smoothness" in self.obeys,
         )
 
-    def join(self, local: LocalObjective, compiler: Compiler) -> None:
-        self.local, self.terms = local, local.settings.terms
+    def join(self, local: LocalObjective, neighbourhood: Neighbourhood) -> None:
+        self.local, self.terms, self.stated = local, local.settings.terms, neighbourhood.stated
         self.mixed, self.after = np.zeros(local.settings.dim), np.zeros(local.settings.dim)
 
-    def step(self, seq: int, share: float, before: bytes, cited: bytes) -> bytes:
+    def hear(self, link: Link, step: Step) -> None:
+        """A neighbour's newest step cites this agent."""
+
+    def step(
+        self, now: float, seq: int, share: float, before: bytes, cited: bytes, link: Link | None, opens: bool
+    ) -> bytes:
         """The state to publish, which also stays in `after`."""
         self.mixed[:] = mix(floats(before), floats(cited), share)
-        direction = self.direction(self.mixed.copy(), step_size(self.terms, seq))
+        terms = descent_terms(self.terms, self.stated, seq)
+        direction = self.direction(self.mixed.copy(), step_size(terms, seq))
         self.after[:] = kinds.numbers(self, "direction", direction, self.mixed.shape)
         if not np.isfinite(self.after).all():
             raise RunError(f"the optimiser {type(self).__name__} gave a direction that is not finite")
-        descend(self.terms, seq, self.mixed, self.after)
+        descend(terms, seq, self.mixed, self.after[:0], self.after)
         return self.after.tobytes()
 
 
+def state_terms(optimiser: Optimiser, local: LocalObjective, state: Array, out: Array) -> None:
+    """Write what an agent's steps will state: the terms that follow from the agreement and its rows."""
+    terms, agreeing, scale, longest = local.settings.terms, local.settings.agreeing, 1.0, LARGEST
+    if agreeing and agreeing.step and local.agreement:
+        scale, longest = (
+            1 / local.agreement.curvature,
+            step_size(terms, 0) / max(local.curvature_at(state), 1 / LARGEST),
+        )
+    size = local.size if "size" in optimiser.obeys and not local.settings.batch else math.inf
+    own = terms.step_scale * scale, terms.step_delay, local.curvature, size, longest
+    if len(out):
+        out[:WEIGHT] = np.clip(own, 1 / LARGEST, LARGEST)
+
+
 @rule
-def descend(terms: Terms, seq: int, mixed: Array, out: Array) -> None:
+def descend(terms: Terms, seq: int, mixed: Array, shift: Array, out: Array) -> None:
     """Turn the direction in `out` into the next state: clip it to the budget, step, and project."""
     stride = step_size(terms, seq)
     if terms.budget_floor < math.inf:
@@ -58,4 +81,5 @@ def descend(terms: Terms, seq: int, mixed: Array, out: Array) -> None:
         if length > allowed:
             stride *= allowed / length
     for k in lanes(len(out)):
-        out[k] = clamp(mixed[k] - stride * out[k], -terms.box, terms.box)
+        start = mixed[k] - shift[k] if len(shift) else mixed[k]
+        out[k] = clamp(start - stride * out[k], -terms.box, terms.box)

@@ -1,38 +1,71 @@
-from ...common.lanes import Array, Compiler, Matrix, State, floats, lanes, rule
-from ..objectives import linear_gradient
-from ..shard import LocalObjective
-from ..terms import Terms, mix
+from typing import Annotated
+
+from msgspec import Meta
+
+from ...common.lanes import Array, Key, Matrix, State, floats, lanes, rule, tail
+from ..neighbourhood import Link, Neighbourhood
+from ..objectives import linear_gradient, sampled_gradient
+from ..objectives.local import LocalObjective
+from ..terms import STATED, Terms, descent_terms, mix
 from . import Optimiser, descend
 
 
 class Dps(Optimiser):
-    """The distributed projected subgradient method: x ← P_X[m − γ·∇f(m)], with m the mixed state."""
+    """The distributed projected subgradient method: x ← P_X[m − γ·∇f(m)], with m the mixed state.
+
+    Its step fades `stretch` times as slowly as the problem's own.
+    """
+
+    stretch: Annotated[float, Meta(ge=1e-6, le=1e6)] = 1.0
 
     obeys = ("size", "convexity", "smoothness")
 
     def direction(self, mixed: Array, size: float) -> Array:
         return self.gradient(mixed)
 
-    def join(self, local: LocalObjective, compiler: Compiler) -> None:
-        super().join(local, compiler)
-        self.advance = compiler(advance)
+    def promises(self, terms: Terms) -> Terms:
+        return terms._replace(
+            step_scale=self.stretch * terms.step_scale, step_delay=self.stretch * terms.step_delay
+        )
 
-    def step(self, seq: int, share: float, before: bytes, cited: bytes) -> bytes:
+    def join(self, local: LocalObjective, neighbourhood: Neighbourhood) -> None:
+        super().join(local, neighbourhood)
+        self.advance = neighbourhood.compiler(advance)
+
+    def step(
+        self, now: float, seq: int, share: float, before: bytes, cited: bytes, link: Link | None, opens: bool
+    ) -> bytes:
         if (loss := self.local.loss) is None:
-            return super().step(seq, share, before, cited)
-        (rows, targets, weight), after = self.local.shard, self.after
-        self.advance(self.terms, seq, share, before, cited, loss, rows, targets, weight, self.mixed, after)
+            return super().step(now, seq, share, before, cited, link, opens)
+        after = self.after
+        self.advance(
+            self.terms,
+            self.stated,
+            seq,
+            share,
+            before,
+            cited,
+            loss,
+            *self.local.shard,
+            *self.local.sampling,
+            self.mixed,
+            after,
+        )
         return after.tobytes()
 
 
 @rule
 def advance(
-    terms: Terms, seq: int, share: float, before: State, cited: State,
-    loss: int, features: Matrix, targets: Array, weight: float, mixed: Array, after: Array,
+    terms: Terms, stated: Array, seq: int, share: float, before: State, cited: State,
+    loss: int, features: Matrix, targets: Array, weight: float, batch: int, key: Key,
+    mixed: Array, after: Array,
 ) -> None:  # fmt: skip
     """A whole step on a linear model, written to `mixed` and `after`."""
     own, other = floats(before), floats(cited)
     for k in lanes(len(mixed)):
         mixed[k] = mix(own[k], other[k], share)
-    linear_gradient(loss, features, targets, weight, mixed, after)
-    descend(terms, seq, mixed, after)
+    if 0 < batch < len(targets):
+        sampled_gradient(loss, features, targets, weight, batch, key, seq, mixed, after)
+    else:
+        linear_gradient(loss, features, targets, weight, mixed, after)
+    descend(descent_terms(terms, stated, seq), seq, mixed, tail(stated, STATED + len(mixed)), after)

@@ -12,7 +12,9 @@ from ...node.objectives.linear import Linear
 from ...node.rows import FEATURE_RANGE, Drawn, Rows, draw_rows
 from ...node.terms import Terms
 from ..schema import ProblemSection
-from . import Fit, Members, Problem, tolerance_for
+from . import Problem
+
+MAX_METRIC_DIM = 32  # weighing costs dim² a step
 
 
 @dataclass(kw_only=True, eq=False)
@@ -29,26 +31,13 @@ class LeastSquares(Problem):
     def draw(self, instances: Sequence[int]) -> Rows:
         return draw_rows(self.key, np.array(instances), np.arange(self.agents), self.dim, self.noise)
 
-    def gradients(self, instances: Sequence[int], states: Array) -> Array:
-        features, targets = self.draw(instances)
-        offsets = np.arange(targets.size + 1)
-        flat = states.reshape(-1, self.dim), features.reshape(-1, self.dim), targets.ravel()
-        return self.weight * self.objective.gradients(*flat, offsets).reshape(states.shape)
-
-    def optimum(self, instances: Sequence[int], members: Members, guess: Array) -> Array:
-        features, targets = (part[:, members] for part in self.draw(instances))
-        return np.asarray(guess + np.matvec(np.linalg.pinv(features), targets - np.matvec(features, guess)))
-
-    def fit(self, instances: Sequence[int], members: Members, states: Array, optimum: Array) -> Fit:
-        features = self.draw(instances)[0][:, members]
-        # Above its minimum, a squared loss is |R·(x − x*)|², with R from the rows' QR form.
-        root = np.asarray(np.linalg.qr(features, mode="r")) / math.sqrt(features.shape[1])
-        excess = (((states - optimum[:, None]) @ root.mT) ** 2).sum(axis=2).mean(axis=1)
-        return Fit(excess, tolerance_for((np.matvec(root, optimum) ** 2).sum(axis=1)))
-
-    def moments(self, instances: Sequence[int]) -> Array:
-        features = self.draw(instances)[0].reshape(-1, self.dim)
-        return features.T @ features
+    def metric(self) -> Array | None:
+        """The inverse square root of the features' expected second moments, which the papers publish."""
+        if not 1 < self.dim <= MAX_METRIC_DIM:
+            return None
+        (low, high), along = FEATURE_RANGE, np.full((self.dim, self.dim), 1 / self.dim)
+        ratio = 1 + self.dim * ((low + high) / 2) ** 2 / ((high - low) ** 2 / 12)
+        return np.asarray(along + math.sqrt(ratio) * (np.eye(self.dim) - along))
 
     def reseeded(self, seed: int) -> "LeastSquares":
         return replace(self, key=stream(seed, "data"))

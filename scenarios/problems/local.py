@@ -1,27 +1,23 @@
-"""Rows that never leave their devices. What agents must agree on then stands in `[problem.public]`."""
+"""Rows that never leave their devices. The agents agree on a scaling, unless the scenario fixes one."""
 
 import math
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import NoReturn
 
 import msgspec
 import numpy as np
 
 from ...common import kinds
 from ...common.errors import InputError
-from ...common.ids import slug
+from ...common.ids import agent_id, slug
 from ...node.config import Scaling
-from ...node.objectives import LinearModel, Objective
+from ...node.objectives import Objective
 from ...node.rows import Stored
-from ...node.terms import Terms
-from ..scaling import working_rows
+from ...node.units import standard_rows
 from ..schema import Counting, Number, Positive, ProblemSection
 from ..tables import TableSource, load_table
 from . import Problem
-from .table import SMALLEST_BOX, STEP_DELAY
-
-PROPOSE = "`gossipguard propose` writes them from a sample"
+from .table import STEP_DELAY, table_fields
 
 
 class Public(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -39,34 +35,42 @@ class Public(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 class LocalProblem(Problem):
     def rows(self, agent: int) -> Stored:
         assert self.scaling
-        return Stored(b"", b"", len(self.scaling.features) + self.scaling.intercept)
-
-    def _elsewhere(self, *_: object) -> NoReturn:
-        raise InputError(
-            "problem.local: the rows stay on the devices, so this scenario can be deployed, but not run or "
-            f"rehearsed here. It needs defence.budget for `guard`, and no statistical detector: {PROPOSE}"
+        return Stored(
+            b"",
+            b"",
+            len(self.scaling.features) + (self.scaling.intercept and self.terms.curvature < math.inf),
         )
-
-    gradients = optimum = fit = reseeded = _elsewhere  # type: ignore[assignment]
 
 
 def local_problem(section: ProblemSection, agents: list[str], objective: Objective) -> LocalProblem:
-    public = _public(section)
-    columns = public.columns, public.centres, public.scales
-    target = section.target or "target", public.target_centre, public.target_scale
-    scaling = Scaling(*columns, *target, intercept=isinstance(objective, LinearModel))
-    exact = objective.convex and not section.batch
-    step = section.step or (STEP_DELAY / public.curvature, STEP_DELAY)
-    limits = public.curvature, float(public.rows), public.size if exact and public.size else math.inf
-    return LocalProblem(
-        objective=objective,
-        dim=objective.dimension(len(public.columns) + scaling.intercept),
-        weight=len(agents) / public.rows,
-        terms=Terms(*step, section.box or SMALLEST_BOX, *limits, convex=exact, smooth=objective.smooth),
-        start=section.start or (-0.1, 0.1),
-        ticks_per_agent=1000,
-        scaling=scaling,
+    _check_local(section, objective)
+    levels = {name.casefold(): list(map(agent_id, each)) for name, each in section.categories.items()}
+    names = [
+        column
+        for name in section.features or ()
+        for column in (
+            [f"{name}={level}" for level in levels[name.casefold()][1:]]
+            if name.casefold() in levels
+            else [name]
+        )
+    ]
+    if not section.public:
+        return LocalProblem(**table_fields(section, objective, names, section))
+    public = kinds.convert(section.public, Public, "problem.public")
+    if not len(public.columns) == len(public.centres) == len(public.scales) > 0:
+        raise InputError("problem.public: columns, centres and scales must have the same length, at least 1")
+    problem = LocalProblem(**table_fields(section, objective, list(public.columns), section))
+    assert problem.scaling
+    problem.weight, problem.scaling = len(agents) / public.rows, msgspec.structs.replace(
+        problem.scaling, centres=public.centres, scales=public.scales,
+        target_centre=public.target_centre, target_scale=public.target_scale,
+    )  # fmt: skip
+    scale, delay = section.step or (STEP_DELAY / public.curvature, STEP_DELAY)
+    size = public.size if problem.terms.convex and public.size else math.inf
+    problem.terms = problem.terms._replace(
+        step_scale=scale, step_delay=delay, curvature=public.curvature, rows=float(public.rows), size=size
     )
+    return problem
 
 
 def own_source(section: ProblemSection, agent: str) -> TableSource:
@@ -76,26 +80,34 @@ def own_source(section: ProblemSection, agent: str) -> TableSource:
     return msgspec.structs.replace(source, path=path, keep_constant=True)
 
 
-def read_own_rows(source: TableSource, scaling: Scaling, labels: bool) -> tuple[Stored, list[str]]:
+def read_own_rows(
+    source: TableSource, scaling: Scaling, labels: bool, public: bool
+) -> tuple[Stored, list[str]]:
     table = load_table(source, labels)
-    if absent := [name for name in scaling.features if name not in table.names]:
-        raise InputError(f"{table.origin}: gives no column {absent[0]!r}, which problem.public.columns names")
-    features = table.features[:, [table.names.index(name) for name in scaling.features]]
+    found = {name.casefold(): at for at, name in enumerate(table.names)}
+    if absent := [name for name in scaling.features if name.casefold() not in found]:
+        raise InputError(
+            f"{table.origin}: gives no column {absent[0]!r}. "
+            "If it holds text, list its levels in problem.categories"
+        )
+    features = table.features[:, [found[name.casefold()] for name in scaling.features]]
     with np.errstate(over="ignore"):
-        rows = working_rows(scaling, features, table.target)
-    if not all(np.abs(part).max() < 1e100 for part in rows):
-        raise InputError(f"{table.origin}: holds a value too large for the public scaling")
+        rows = standard_rows(scaling, features, table.target) if public else (features, table.target)
+    if not all(np.abs(part).max(initial=0) < 1e100 for part in rows):
+        raise InputError(f"{table.origin}: holds a value that is too large")
     return Stored.of(*rows), table.notes
 
 
-def _public(section: ProblemSection) -> Public:
+def _check_local(section: ProblemSection, objective: Objective) -> None:
     if pooled := [key for key in ("path", "dataset", "owner", "sort_by") if getattr(section, key)]:
         raise InputError(f"problem.{pooled[0]}: does not go with problem.local, as there is no pooled table")
     if not PurePosixPath(section.local or "").is_absolute():
         raise InputError("problem.local: expected the absolute path of the file on each device")
-    if not (section.public and section.target):
-        raise InputError(f"problem.local: needs problem.target and the table [problem.public]; {PROPOSE}")
-    public = kinds.convert(section.public, Public, "problem.public")
-    if not len(public.columns) == len(public.centres) == len(public.scales) > 0:
-        raise InputError("problem.public: columns, centres and scales must have the same length, at least 1")
-    return public
+    if not (section.target and (section.public or section.features is not None)):
+        raise InputError(
+            "problem.local: needs problem.target and problem.features, so that all devices read alike"
+        )
+    if objective.labels and not (section.classes or section.public):
+        raise InputError("problem.local: needs problem.classes, since a device may not hold every class")
+    if section.holdout:
+        raise InputError("problem.holdout: does not go with problem.local, as nothing scores a fleet")

@@ -13,7 +13,7 @@ from gossipguard.node.objectives.huber import Huber
 from gossipguard.node.objectives.linear import Linear
 from gossipguard.node.objectives.logistic import Logistic
 from gossipguard.node.optimisers.dps import advance
-from gossipguard.node.shard import limits, load_shard
+from gossipguard.node.objectives.local import limits, load_shard
 from gossipguard.node.terms import Terms
 
 MODELS = [Linear(), Logistic(), Huber(), Absolute()]

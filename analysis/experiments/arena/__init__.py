@@ -39,11 +39,11 @@ def arena(
     Plug-ins in `attacks` and `defences` join the built-in kinds; naming one of those leaves only the
     named. If `out` holds part of this arena, only the rest is run. `scheduler` and `send` are as in `sweep`.
     """
-    seeds = (QUICK_SEEDS if quick else SEEDS) if seeds is None else seeds
+    given, seeds = seeds is not None, (QUICK_SEEDS if quick else SEEDS) if seeds is None else seeds
     if not 1 <= seeds <= MAX_SEEDS:
         raise InputError(f"--seeds: expected 1 to {MAX_SEEDS:,}, got {seeds}")
     runner, files = Runner(workers, scheduler, progress), UserFiles(send)
-    entrants = list_entrants(scenarios, changes or {}, attacks, defences, seeds, quick, files)
+    entrants = list_entrants(scenarios, changes or {}, attacks, defences, seeds, quick, files, given)
     with open_store(out, "arena", manifest_of(entrants), list(map(job_of, entrants))) as store:
         compiling = compile_loop, partial(compile_rules, entrants)
         list(succeeded(store.complete(runner, files, first=compiling)))

@@ -23,7 +23,15 @@ from ....scenarios.schema import AttackerSection, DefenceSection, Scenario
 from ...runs import check_runnable
 from ..runner.user_files import UserFiles
 
-BUILT_IN = ("noisy-torus", "small-world", "diabetes", "diabetes-by-age")
+BUILT_IN = (
+    "noisy-torus",
+    "small-world",
+    "diabetes",
+    "diabetes-by-age",
+    "adjacent",
+    "mini-batches",
+    "quarter",
+)
 YARDSTICKS = ("none", "oracle")
 DETECTORS = ("td", "sd")
 NETWORKS = ("tdnn", "sdnn", "cnn")  # too slow to train for a quick arena; `setnn` needs `sim` for every run
@@ -34,6 +42,7 @@ class Entrant(NamedTuple):
     own_tables: int
     seeds: int
     quick: bool
+    seeds_given: bool
     digest: str  # of all that its results depend on
 
     @property
@@ -53,6 +62,7 @@ def list_entrants(
     seeds: int,
     quick: bool,
     files: UserFiles,
+    seeds_given: bool = False,
 ) -> list[Entrant]:
     """Refuses here, before anything runs, what no entrant could use."""
     entrants, names = [], set[str]()
@@ -64,8 +74,8 @@ def list_entrants(
         sections = _attacks(scenario.attacker[0], attacks)
         for defence in _defences(scenario.defence, defence_kinds, quick):
             entered = replace(scenario, defence=defence, attacker=(*scenario.attacker, *sections))
-            digest = files.pack(entered, f"arena {seeds} {quick}")
-            entrants.append(Entrant(entered, len(scenario.attacker), seeds, quick, digest))
+            digest = files.pack(entered, f"arena {seeds} {quick} {seeds_given}")
+            entrants.append(Entrant(entered, len(scenario.attacker), seeds, quick, seeds_given, digest))
     return entrants
 
 

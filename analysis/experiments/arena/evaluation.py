@@ -1,10 +1,12 @@
 """One defence against every attack: tuned on some seeds, and scored on others."""
 
+import dataclasses
 import math
-from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ....broker.network import Network
 from ....common import kinds
@@ -13,12 +15,13 @@ from ....common.tracebacks import explain
 from ....engines.prepare import prepare
 from ....node.attacks import Attack
 from ....node.config import Part
+from ....node.defences.aggregators import Aggregator
 from ....node.defences.detectors import Detector
 from ....scenarios.parts import defence_family
 from ....scenarios.plan import Plan
 from ..runner.jobs import Entry, Job
 from .entries import Entrant
-from .runs import CLEAN, Run, Runs, Tuned
+from .runs import CLEAN, STRETCH, Run, Runs, Tuned
 from .tuning import grid, minimax
 
 SIM_THRIFT = 12  # an attack that needs `sim` gets this many times fewer seeds
@@ -72,8 +75,20 @@ class _Evaluation:
         families = {each: defence_family(each) for each in kinds.stacked(kind)}
         # A detector's thresholds would need a rehearsal for each setting.
         tuned = [kinds.find(family, each) for each, family in families.items() if family is not Detector]
-        choices = [Tuned(kind, each) for each in grid(tuned, given)]
-        return minimax(choices, threats, self._trial) if threats else Tuned(kind, given)
+        best, steps = Tuned(kind, given), self.runs.steps(Aggregator in families.values())
+        # One grid over both would cost their product, so the settings and the step take turns.
+        for _ in range(2 if steps else 1):
+            helps = self.runs.helps([each for each in tuned if issubclass(each, Aggregator)])
+            choices = [Tuned(kind, each, more | best.step) for each in grid(tuned, given) for more in helps]
+            best, before = minimax(choices, threats, self._trial), best.step
+            best = minimax(
+                [replace(best, changes=_without_step(best) | each) for each in steps] or [best],
+                threats,
+                self._trial,
+            )
+            if best.step == before:
+                break
+        return best
 
     def _strongest(self, defence: Tuned, strengths: list[Part]) -> Part:
         if len(strengths) == 1 or not self._tunes(strengths[0]):
@@ -81,7 +96,9 @@ class _Evaluation:
         return max(strengths, key=lambda attack: self._trial(defence, attack))
 
     def _tunes(self, attack: Part) -> bool:
-        return not (self.entrant.quick and self.slow(attack.kind))
+        """A quick arena leaves out the attacks that need `sim`, unless that would leave none to tune on."""
+        everyone = all(self.slow(each.kind) for each in self.attacks)
+        return everyone or not (self.entrant.quick and self.slow(attack.kind))
 
     def _trial(self, defence: Tuned, attack: Part) -> float:
         thrift = TUNING_THRIFT * (SIM_THRIFT if self.slow(attack.kind) else 1)
@@ -90,8 +107,10 @@ class _Evaluation:
     def _score(self, defence: Tuned, attack: Part, sim_thrift: int) -> Pairing:
         if not self.runs.needs_sim(attack):
             seeds = self._seeds("scoring", 1)
+        elif not self.entrant.quick:
+            seeds = self._seeds("scoring", sim_thrift)
         else:
-            seeds = self._seeds("scoring", self.count if self.entrant.quick else sim_thrift)
+            seeds = self._seeds("scoring", 1)[: self.entrant.seeds if self.entrant.seeds_given else 1]
         return Pairing(attack, defence, [self.runs.run(defence, attack, seed) for seed in seeds])
 
     def _seeds(self, purpose: str, thrift: int) -> list[int]:
@@ -101,6 +120,10 @@ class _Evaluation:
 
     def _named(self, kind: str) -> Part:
         return next((attack for attack in self.attacks if attack.kind == kind), CLEAN)
+
+
+def _without_step(defence: Tuned) -> dict[str, Any]:
+    return {key: value for key, value in defence.changes.items() if key != STRETCH}
 
 
 def _strengths(attack: Part) -> list[Part]:
@@ -113,4 +136,6 @@ def _worst(pairings: list[Pairing]) -> int:
 
 
 def _ideal(plan: Plan) -> Plan:
-    return replace(plan, scenario=msgspec.structs.replace(plan.scenario, network=Network(), fault=()))
+    return dataclasses.replace(
+        plan, scenario=msgspec.structs.replace(plan.scenario, network=Network(), fault=())
+    )

@@ -16,6 +16,7 @@ from ....node.attacks import Attack
 from ....node.config import Part
 from ....node.defences import Need, needs
 from ....node.defences.detectors import Detector
+from ....node.optimisers.dps import Dps
 from ....scenarios.parts import defences
 from ....scenarios.plan import Plan
 from ....scenarios.problems.table import TableProblem
@@ -25,6 +26,8 @@ from ...results.summary import Summary
 from ...runs import drive
 
 CLEAN = Part("none")
+STRETCH = "optimiser.stretch"
+STRETCHES = (0.25, 0.5, 2.0, 4.0)
 LARGE_TABLE = 500_000  # numbers
 
 
@@ -33,6 +36,11 @@ class Tuned(msgspec.Struct, frozen=True):
 
     kind: str | tuple[str, ...]
     parameters: dict[str, Any]
+    changes: dict[str, Any] = {}  # to the scenario, by dotted key
+
+    @property
+    def step(self) -> dict[str, Any]:
+        return {key: value for key, value in self.changes.items() if key == STRETCH}
 
 
 class Run(NamedTuple):
@@ -55,6 +63,20 @@ class Runs:
     def needs_sim(self, attack: Part) -> bool:
         return bool(obstacle(self._attacked(self.plan, self._stand_in(attack))))
 
+    def helps(self, rules: list[Any]) -> list[dict[str, Any]]:
+        """What an aggregation rule may also be given: the true count of attackers, and `guard`'s metric."""
+        helps: list[dict[str, Any]] = [{}]
+        if any(rule.counts for rule in rules):
+            helps += [{"defence.knows_count": True}]
+        if rules and self.plan.problem.metric() is not None:
+            helps += [each | {"defence.in_metric": True} for each in helps]
+        return helps
+
+    def steps(self, aggregates: bool) -> list[dict[str, Any]]:
+        """The steps that a baseline may choose from."""
+        free = aggregates and not (self.plan.settings.optimiser or self.plan.scenario.optimiser.parameters)
+        return [{}, *({STRETCH: each} for each in STRETCHES)] if free else []
+
     def loss(self, defence: Tuned, attack: Part, seeds: Sequence[int]) -> float:
         return float(np.mean([self.run(defence, attack, seed).excess_loss for seed in seeds]))
 
@@ -62,16 +84,26 @@ class Runs:
         attack = self._stand_in(attack)
         key = repr((defence, attack)), seed
         if key not in self.runs:
-            self.runs[key] = _run(
-                self._attacked(self._seeded(seed), attack).with_settings(**self._settings(defence))
-            )
+            plan = self._attacked(self._seeded(seed), attack)
+            self.runs[key] = _run(plan.with_settings(**self._settings(defence, plan)))
         return self.runs[key]
 
-    def _settings(self, defence: Tuned) -> dict[str, Any]:
+    def _settings(self, defence: Tuned, plan: Plan) -> dict[str, Any]:
         if (key := repr(defence)) not in self.settings:
-            section = msgspec.structs.replace(self.plan.scenario.defence, parameters=defence.parameters)
+            helps = {
+                name.removeprefix("defence."): value
+                for name, value in defence.changes.items()
+                if name != STRETCH
+            }
+            section = msgspec.structs.replace(
+                self.plan.scenario.defence, parameters=defence.parameters, **helps
+            )
             self.settings[key] = defences(section).settings
-        return self.settings[key]
+            if section.in_metric and (metric := plan.problem.metric()) is not None:
+                self.settings[key]["metric"] = metric.tobytes()
+        return self.settings[key] | {
+            "terms": Dps(stretch=defence.changes.get(STRETCH, 1.0)).promises(plan.settings.terms)
+        }
 
     def _seeded(self, seed: int) -> Plan:
         if seed not in self.seeded:

@@ -8,7 +8,6 @@ import msgspec
 import polars as pl
 
 from ....common.kinds import label, stacked
-from ....node.config import Part
 from ....scenarios.readers.spreadsheet import read_csv, write_csv
 from ..intervals import mean_intervals
 from ..store import Manifest, Store
@@ -24,7 +23,6 @@ MEASURES = ("excess_loss", "false_cuts", "missed")
 class ArenaManifest(Manifest, kw_only=True, tag="gossipguard arena"):
     kind = "arena"
     newest = 2
-    version_1_results = "duels"
 
     quick: bool
     attackers: dict[str, list[str]]  # by scenario
@@ -64,7 +62,13 @@ def write_tables(store: Store, entrants: list[Entrant]) -> None:
         attacks = ["none", *(attack.kind for attack in entrant.attacks)]
         for attack, defence, runs in map(msgspec.structs.astuple, found[entrant.digest]):
             names = entrant.whole.name, _label(attack.kind, attacks), _label(defence.kind, defences)
-            shared = dict(zip((*NAMES, *SETTINGS), (*names, _text(attack), _text(defence)), strict=True))
+            shared = dict(
+                zip(
+                    (*NAMES, *SETTINGS),
+                    (*names, _text(attack.parameters), _text(defence.parameters | defence.changes)),
+                    strict=True,
+                )
+            )
             rows += [shared | run._asdict() for run in runs]
     write_csv(table := pl.DataFrame(rows), store.folder / RUNS)
     means = mean_intervals(table, [*NAMES, *SETTINGS], MEASURES)
@@ -79,5 +83,5 @@ def _label(kind: Any, rivals: list[Any]) -> str:
     return label(kind) if len(alike) <= 1 else "+".join(stacked(kind))
 
 
-def _text(part: Part) -> str:
-    return " ".join(f"{key}={msgspec.json.encode(value).decode()}" for key, value in part.parameters.items())
+def _text(settings: dict[str, Any]) -> str:
+    return " ".join(f"{key}={msgspec.json.encode(value).decode()}" for key, value in settings.items())

@@ -4,6 +4,7 @@ import random
 
 from ....common import kinds
 from ....node.attacks import Attack
+from ....node.optimisers import Optimiser
 from ....scenarios.parsing import Tables
 
 WAKE_MS = 50
@@ -27,6 +28,7 @@ def draw_scenario(seed: int, defence: str = "guard") -> Tables:
         "ticks": ticks,
         "topology": topology,
         "problem": _problem(draw),
+        "optimiser": draw.choice([{}, {}, *({"kind": kind} for kind in kinds.names(Optimiser))]),
         "attacker": [_attacker(draw, group, ticks) for group in groups if group],
         "defence": {"kind": defence},
         "network": {
@@ -66,6 +68,7 @@ def _problem(draw: random.Random) -> Tables:
         {"sort_by": "target"},
         {"batch": 8},
         {"box": 0.3},
+        {"penalty": 0.1 * (model != "absolute")},
     ]
     return problem | draw.choice(extras)
 

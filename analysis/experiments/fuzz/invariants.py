@@ -15,6 +15,7 @@ from ....node.config import AttackerConfig
 from ....node.defences import Need, needs
 from ....node.trace import ORACLE, Verdict
 from ....scenarios.plan import Plan
+from ....scenarios.problems.table import TableProblem
 from ...results.metrics import Accuracy, excess_over_time, measure
 from ...results.scoring import summarise
 from ...results.summary import Summary
@@ -85,27 +86,42 @@ def states_stay_inside_the_box(trial: Trial) -> str | None:
     crashing = [
         plan.index[agent] for fault in plan.scenario.fault if fault.kind == "crash" for agent in fault.agents
     ]
-    if (
-        np.isnan(np.delete(states, crashing, axis=2)).any()
-        or np.nanmax(np.abs(states)) > plan.settings.terms.box
-    ):
+    finals = [
+        each.working_state(states[-1, -1, i])
+        for i, each in trial.outcome.agreements.items()
+        if i not in crashing
+    ]
+    if plan.settings.agreeing:  # early snapshots may come before an agreement, or be in the units of another
+        states = np.array(finals).reshape(-1, plan.settings.dim)
+    else:
+        states = np.delete(states, crashing, axis=2)
+    if not (np.abs(states) <= plan.settings.terms.box * (1 + 1e-9)).all():
         return "a state is not finite, or lies outside X"
     return None
 
 
 def converges_once_faults_stop(trial: Trial) -> str | None:
     plan, summary = trial.plan, trial.summary
-    if summary.missed or summary.split or any(fault.stop is None for fault in plan.scenario.fault):
+    if (
+        summary.missed
+        or summary.split
+        or summary.held_back
+        or any(fault.stop is None for fault in plan.scenario.fault)
+    ):
         return None
     settled = max(
         [0, *(fault.stop or 0 for fault in plan.scenario.fault), *(cut.tick for cut in summary.cuts)]
     )
     if settled > (plan.settings.instances - 0.4) * plan.settings.ticks:
         return None
-    excess, tolerance = _late_excess(plan, trial.outcome), trial.accuracy.tolerance[-1]
+    accuracy, last = trial.accuracy, range(plan.settings.instances - 1, plan.settings.instances)
+    untrained = accuracy.pooled.fit(
+        last, accuracy.members, np.zeros((1, 1, plan.settings.dim)), accuracy.optimum[-1:]
+    )
+    excess, tolerance = _late_excess(plan, trial.outcome), 0.02 * untrained.excess_loss[0] + 5e-4
     if excess <= tolerance:
         return None
-    calm = plan.without_faults().with_settings(defence=ORACLE, audits=False, terms=plan.problem.terms)
+    calm = plan.without_faults().with_settings(defence=ORACLE, audits=False)
     reference = _late_excess(calm, run_sim(calm))
     if excess > RECOVERY * reference + tolerance:
         return f"the excess loss is {excess:.3g}, against {reference:.3g} without faults and attackers"
@@ -114,8 +130,31 @@ def converges_once_faults_stop(trial: Trial) -> str | None:
 
 def _late_excess(plan: Plan, outcome: Outcome) -> float:
     """The median over the last tenth of the run, as one snapshot of sampled gradients is too noisy."""
-    last = np.array([plan.settings.instances - 1])
-    return float(np.median(excess_over_time(plan, last, outcome.states[last, -10:], measure(plan, outcome))))
+    last, accuracy = np.array([plan.settings.instances - 1]), measure(plan, outcome)
+    return float(np.median(excess_over_time(last, accuracy.states[last, -10:], accuracy)))
+
+
+def converged_means_one_standard_error(trial: Trial) -> str | None:
+    """By the score test on the raw rows, which shares nothing with the solver that scored the run."""
+    plan, problem, members = trial.plan, trial.plan.problem, trial.accuracy.members
+    section = plan.scenario.problem
+    plain = section.model in ("linear", "logistic") and not (section.box or any(section.parameters.values()))
+    if trial.summary.status != "converged" or not (plain and isinstance(problem, TableProblem)):
+        return None
+    kept = members.repeat(np.diff(problem.offsets))
+    features, targets = np.column_stack([problem.features[kept], np.ones(kept.sum())]), problem.targets[kept]
+    for state in trial.outcome.states[-1, -1, members]:
+        fitted = features @ state
+        if section.model == "logistic":
+            fitted = (1 + np.tanh(fitted / 2)) / 2
+            variances, allowed = fitted * (1 - fitted), 1.5  # the two tests agree only to second order
+        else:
+            squares = np.linalg.lstsq(features, targets)[1][0]
+            variances, allowed = np.full(len(targets), squares / (len(targets) - len(state))), 1 + 1e-6
+        score = features.T @ (fitted - targets)
+        if (off := np.sqrt(score @ np.linalg.solve(features.T * variances @ features, score))) > allowed:
+            return f"the run says converged, and an agent is {off:.3g} standard errors off"
+    return None
 
 
 def replay_gives_the_same_verdicts(trial: Trial) -> str | None:
@@ -138,6 +177,7 @@ INVARIANTS: list[Callable[[Trial], str | None]] = [
     no_honest_agent_is_cut,
     rule_breakers_are_cut,
     converges_once_faults_stop,
+    converged_means_one_standard_error,
     replay_gives_the_same_verdicts,
     a_rerun_gives_the_same_bytes,
 ]

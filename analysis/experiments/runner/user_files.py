@@ -17,7 +17,7 @@ from ....common.errors import InputError
 from ....common.kinds import is_plugin
 from ....scenarios.parsing import REPEATED, SECTIONS, as_tables, parse
 from ....scenarios.parts import plugins
-from ....scenarios.schema import OptimiserSection, Scenario
+from ....scenarios.schema import Scenario
 
 MAX_BYTES = 2 * 2**30
 
@@ -37,8 +37,6 @@ class UserFiles:
         sources = [kind.rpartition(":")[0] for kind in plugins(scenario)]
         packages = [self._add_package(name.partition(".")[0]) for name in sources if not name.endswith(".py")]
         contents = as_tables(relocate(scenario, self._add_place))
-        if scenario.optimiser == OptimiserSection():  # the default stays out, as it does in stored hashes
-            del contents["optimiser"]
         # A plug-in's parameter may name a file that it reads.
         sections: list[Any] = [scenario.topology, scenario.problem, scenario.optimiser, scenario.defence]
         sections += scenario.attacker

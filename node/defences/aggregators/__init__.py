@@ -4,13 +4,14 @@ from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from ....common import kinds
-from ....common.lanes import Array, Matrix, clamp, floats, lanes, rule, total
-from ...config import Part
+from ....common.lanes import Array, Matrix, clamp, floats, inner, lanes, rule, total
+from ...config import Part, Settings
 from ...messages import Step
 from ...neighbourhood import Link, Neighbourhood
-from ...terms import HALF, step_size
+from ...terms import HALF, own_terms, step_size
 from .. import Defence, Offer
 
 
@@ -30,6 +31,11 @@ class Aggregator(kinds.Kind, frozen=True):
     """Override `blend`. Or write `rule` in the NumPy that Numba compiles, and `batch` can run it too."""
 
     rule: ClassVar[Callable[..., None] | None] = None
+    counts: ClassVar[str] = ""  # the parameter that is in proportion to the attackers among the neighbours
+
+    def knowing(self, attackers: int) -> "Aggregator":
+        """For an agent that is told how many of its neighbours attack."""
+        return replace(self, **{self.counts: attackers * getattr(self, self.counts)}) if self.counts else self
 
     def blend(self, meeting: Meeting) -> Array:
         """The state to descend from."""
@@ -47,7 +53,10 @@ class AggregationRule(Defence):
 
     def join(self, neighbourhood: Neighbourhood) -> None:
         super().join(neighbourhood)
-        self.aggregator = aggregator = self.part.build(Aggregator)
+        aggregator, (self.weighs, self.unweighs) = self.part.build(Aggregator), metric_of(self.settings)
+        if self.settings.knows_count:
+            aggregator = aggregator.knowing(neighbourhood.info.attacking)
+        self.aggregator = aggregator
         self.knobs, self.rule = kinds.knobs(aggregator), None
         if not kinds.is_plugin(self.part.kind) and (ours := type(aggregator).rule):  # sure to compile
             self.rule, self.arguments = neighbourhood.compiler(ours), kinds.rule_arguments(aggregator)
@@ -57,14 +66,24 @@ class AggregationRule(Defence):
 
     def blend(self, now: float, own: Step, partner: Array, around: Array) -> Array:
         """What the rule gives the agent whose latest step is `own`."""
-        size, progress = step_size(self.settings.terms, own.seq), (now - self.began) / self.settings.ticks
-        meeting = Meeting(
-            floats(own.after), partner, around, self.knobs, size, progress, np.empty(len(partner))
+        size, progress = (
+            step_size(own_terms(self.settings.terms, self.neighbourhood.stated), own.seq),
+            (now - self.began) / self.settings.ticks,
         )
-        if not self.rule:
-            return kinds.numbers(self.aggregator, "blend", self.aggregator.blend(meeting), partner.shape)
-        self.rule(meeting, *self.arguments)
-        return meeting.out
+        state, compiler = floats(own.after), self.neighbourhood.compiler
+        if len(self.weighs):
+            compiler(weigh_states)(
+                self.weighs, state, partner, around, rows := np.empty((len(around) + 2, len(state)))
+            )
+            state, partner, around = rows[0], rows[1], rows[2:]
+        meeting = Meeting(
+            state, partner, around, self.knobs, size, progress, blended := np.empty(len(partner))
+        )
+        if self.rule:
+            self.rule(meeting, *self.arguments)
+        else:
+            blended = kinds.numbers(self.aggregator, "blend", self.aggregator.blend(meeting), partner.shape)
+        return self.unweighs @ blended if len(self.weighs) else blended
 
 
 class Aggregation(AggregationRule):
@@ -83,6 +102,30 @@ class Screening(AggregationRule):
         shared = self.neighbourhood
         blended = self.blend(now, shared.latest, offer.state, shared.around())
         return shared.compiler(nearest_share)(shared.state, offer.state, blended)
+
+
+def metric_of(settings: Settings) -> tuple[Array, Array]:
+    """The metric that a rule measures in, and its inverse. A table's working units need none."""
+    metric = floats(settings.metric).reshape(-1, settings.dim).copy()
+    if not (len(metric) and settings.in_metric):
+        return metric[:0], metric[:0]
+    return metric, np.asarray(np.linalg.inv(metric), float)
+
+
+@rule
+def weigh(metric: Matrix, state: Array, out: Array) -> None:
+    for k in lanes(len(out)):
+        out[k] = inner(metric[k], state)
+
+
+@rule
+def weigh_states(metric: Matrix, own: Array, partner: Array, around: Matrix, out: Matrix) -> int:
+    """Write them to `out` in that order, and count its rows."""
+    weigh(metric, own, out[0])
+    weigh(metric, partner, out[1])
+    for row in range(len(around)):
+        weigh(metric, around[row], out[row + 2])
+    return len(around) + 2
 
 
 @rule

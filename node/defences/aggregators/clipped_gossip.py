@@ -19,6 +19,7 @@ class ClippedGossip(Aggregator, frozen=True):
     pairwise: bool = False
     f: Count = 1
 
+    counts = "f"
     tuning = {"radius": (0.0, *RADII), "shrinks": EITHER, "pairwise": EITHER}
 
     @staticmethod

@@ -13,6 +13,7 @@ class CsPlus(Aggregator, frozen=True):
     clipped: Count = 2
     pairwise: bool = False
 
+    counts = "clipped"
     tuning = {"clipped": (1, 2, 3, 4, 6), "pairwise": EITHER}
 
     @staticmethod

@@ -11,6 +11,7 @@ class TrimmedMean(Aggregator, frozen=True):
     f: Count = 1
     pairwise: bool = False
 
+    counts = "f"
     tuning = {"f": (1, 2, 3), "pairwise": EITHER}
 
     @staticmethod

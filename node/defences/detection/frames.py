@@ -26,6 +26,10 @@ class Recording(Defence):
         self.first, self.frames = np.zeros((rows, observe)), np.zeros((rows, self.resolution, observe))
         self.states, self.since, self.heard = [b""] * rows, [0.0] * rows, [-math.inf] * rows
 
+    def agreed(self, now: float) -> None:
+        if self.states[0]:
+            self.begin(now, now - self.began)
+
     def hear(self, now: float, link: Link | None, step: Step) -> None:
         """A first state counts from the start of the instance."""
         row = link.number + 1 if link else 0

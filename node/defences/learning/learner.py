@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from ....common.streams import stream
 from ...config import AgentConfig, Calibration, TrainingData
-from ...messages import Accusation, Weights
+from ...messages import Message, Weights
 from ...neighbourhood import Neighbourhood
 from ...trace import Learned, Notice
 from ..detection import Detection
@@ -52,7 +52,7 @@ class GossipLearning(Detection):
         super().join(neighbourhood)
         self.learners = {data.detector: Learner(self.config, data) for data in self.config.training_data}
 
-    def receive(self, now: float, message: Accusation | Weights) -> None:
+    def receive(self, now: float, message: Message) -> None:
         if (
             isinstance(message, Weights)
             and message.to == self.config.info.id

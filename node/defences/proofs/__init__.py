@@ -1,7 +1,7 @@
 """One neighbour's recent steps, and the search for a proof among them.
 
-A proof is one or two steps of one agent, instance and epoch that no delay, loss or crash could draw from
-an honest agent. Steps may arrive in any order, and a missing one proves nothing.
+A proof is one or two steps of one agent, instance, epoch and agreement that no delay, loss or crash could
+draw from an honest agent. Steps may arrive in any order, and a missing one proves nothing.
 """
 
 from collections.abc import Sequence
@@ -82,7 +82,14 @@ class StepLog:
 
         if step.partner_state:
             found = self.examine(
-                self.terms, self.history, seq, step.share, step.before, step.partner_state, step.after
+                self.terms,
+                step.stated,
+                self.history,
+                seq,
+                step.share,
+                step.before,
+                step.partner_state,
+                step.after,
             )
             if found:
                 return self._numerical(step, *divmod(found, DEPTH))
@@ -92,7 +99,7 @@ class StepLog:
         return None
 
     def _starts_outside(self, step: Step) -> bool:
-        if Need.BUDGET not in needs(self.settings) or (step.seq == 1 and not step.partner_state):
+        if Need.LIMIT not in needs(self.settings) or (step.seq == 1 and not step.partner_state):
             return False
         return self.compiler(inequalities.starts_outside)(step.before, self.settings.start)
 
@@ -109,9 +116,15 @@ def verify(
     first, log = steps[0], StepLog(settings, neighbours, keys, compiler)
     expected = settings.run, stamp(settings.digest(), neighbours), first.who, first.instance, first.epoch
     for step in steps:
-        if (step.run, step.settings, step.who, step.instance, step.epoch) != expected:
+        if (
+            step.run,
+            step.settings,
+            step.who,
+            step.instance,
+            step.epoch,
+        ) != expected or step.agreement != first.agreement:
             return None
-        if not (well_formed(step, settings.dim, settings.terms.box) and keys.authentic(step)):
+        if not (well_formed(step, settings) and keys.authentic(step)):
             return None
         if proof := log.add(step):
             return proof

@@ -9,7 +9,7 @@ from ...keys import keys_for
 from ...messages import Step
 from . import Proof, verify
 
-VERSION = 1
+VERSION = 2
 
 
 class ProofFile(msgspec.Struct, tag="gossipguard proof", tag_field="format"):

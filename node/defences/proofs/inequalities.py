@@ -1,6 +1,6 @@
 """The inequalities that an honest agent's steps always satisfy. docs/threat-model.md derives them.
 
-A step reveals its subgradient: g = (m − after) / γ. Each step is checked alone, then against the last 16.
+A step reveals its subgradient: g = (m − shift − after) / γ. It is checked alone, then against the last 16.
 The rounding slacks are tested constants: simpler ones convict honest agents.
 """
 
@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from ....common.lanes import Array, Matrix, State, floats, lanes, peak, rule, total
-from ...terms import Terms, budget, mix, step_size
+from ....common.lanes import Array, Matrix, State, floats, lanes, peak, rule, tail, total
+from ...terms import STATED, Terms, budget, descent_terms, mix, step_size
 
 DEPTH = 16
 EPSILON = 2.0**-52
@@ -33,11 +33,19 @@ def starts_outside(state: State, start: tuple[float, float]) -> bool:
 
 @rule
 def examine(
-    terms: Terms, history: Matrix, seq: int, share: float, before: State, cited: State, after: State
+    public: Terms,
+    stated: State,
+    history: Matrix,
+    seq: int,
+    share: float,
+    before: State,
+    cited: State,
+    after: State,
 ) -> int:
     """Check step `seq` and file it. Returns INNOCENT, or DEPTH · the broken rule + the other step's row."""
     step, dim = history[DEPTH], len(floats(after))
-    if not reveal(terms, step, seq, share, floats(before), floats(cited), floats(after)):
+    terms, shift = descent_terms(public, stated, seq - 1), tail(stated, STATED + dim)
+    if not reveal(terms, step, seq, share, floats(before), floats(cited), shift, floats(after)):
         return SIZE * DEPTH
     if not terms.convex:
         return INNOCENT
@@ -54,7 +62,7 @@ def examine(
 
 @rule
 def reveal(
-    terms: Terms, step: Array, seq: int, share: float, before: Array, cited: Array, after: Array
+    terms: Terms, step: Array, seq: int, share: float, before: Array, cited: Array, shift: Array, after: Array
 ) -> bool:
     """Fill a history row from a step. False if its gradient is longer than the loss or the budget allows."""
     dim = len(after)
@@ -63,10 +71,11 @@ def reveal(
     squares = largest_m = largest_end = 0.0
     for k in lanes(dim):
         m[k] = mix(before[k], cited[k], share)
-        g[k] = (m[k] - after[k]) * rate
+        start = m[k] - shift[k] if len(shift) else m[k]
+        g[k] = (start - after[k]) * rate
         end[k] = after[k]
         squares += total(g[k] * g[k])
-        largest_m = max(largest_m, peak(abs(m[k])))
+        largest_m = max(largest_m, peak(abs(m[k])), peak(abs(start)))
         largest_end = max(largest_end, peak(abs(after[k])))
     step[SCALE] = 1 + largest_m + largest_end
     step[SLACK] = EPSILON * step[SCALE] * (64 * rate + terms.rows * terms.curvature)

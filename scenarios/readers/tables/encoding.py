@@ -62,7 +62,16 @@ def encode(cells: Cells, source: TableSource, labels: bool) -> Table:
     )
 
 
-def _features(cells: Cells, source: TableSource, target_at: int, owner_at: int | None) -> list[Column]:
+def encode_features(cells: Cells, source: TableSource) -> NDArray[np.float64]:
+    """Every row's features, for a table that needs no target. A missing cell gives NaN."""
+    columns = _features(cells, source, None, None)
+    features = np.column_stack([np.empty((cells.frame.height, 0)), *(each.encoded() for each in columns)])
+    for column in columns:
+        features[np.isnan(column.values)] = np.nan
+    return features
+
+
+def _features(cells: Cells, source: TableSource, target_at: int | None, owner_at: int | None) -> list[Column]:
     declared = {cells.find(name): levels for name, levels in source.categories.items()}
     if source.features is None:
         chosen = _numeric_columns(cells, {target_at, owner_at}, set(declared))

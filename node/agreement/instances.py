@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from .messages import Step
+from ..messages import Step
 
 
 class InstanceSync:

@@ -1,0 +1,1 @@
+"""How agents agree on the instance, and on units, weights, metric and step."""

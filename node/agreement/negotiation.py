@@ -1,0 +1,163 @@
+"""Passing the committee's declarations along the links, until all agents hold the same ones.
+
+An agreement follows from a set of declarations alone, and any two sets merge to one. So agents that can
+reach each other end with the same agreement, whatever was lost, late or said in two versions.
+"""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+import msgspec
+from msgspec.structs import replace
+
+from ...common.lanes import Array
+from ..config import Settings
+from ..messages import Declaration, Request, encode
+from ..neighbourhood import Neighbourhood
+from ..objectives import Objective
+from ..terms import Terms
+from ..units import Agreement
+from .combining import combine
+from .summary import RowSummary, Summariser, read_summary
+
+ROUND = 8  # checks from one chance to declare again to the next
+DECLARES = ROUND - 2  # the check of a round at which that happens. It takes effect at the next
+
+
+class Negotiated(msgspec.Struct):
+    """What a checkpoint holds."""
+
+    held: list[Declaration]
+    agreement: Agreement | None
+
+
+def agree(settings: Settings, summaries: Iterable[tuple[str, bytes]]) -> Agreement:
+    """From each author's summary."""
+    # Without what tuning changes, the runs of an arena do the same sums once, as the agents of `sim` do.
+    plain = replace(settings, terms=Terms(1.0, 1.0, 1.0, 1.0, 1.0), aggregator=None, optimiser=None)
+    return _agree(encode(plain), tuple(sorted(summaries)))
+
+
+@lru_cache(maxsize=16)
+def _agree(encoded: bytes, summaries: tuple[tuple[str, bytes], ...]) -> Agreement:
+    settings = msgspec.msgpack.decode(encoded, type=Settings)
+    name = 1 + int.from_bytes(hashlib.sha256(encode(summaries)).digest()[:6])
+    readable = [summary for _, data in summaries if (summary := read_summary(data, settings))]
+    return combine(name, readable, settings, settings.objective.build(Objective))
+
+
+class Negotiation:
+    """One agent's part in one instance. `word` turns its summary into the one that it declares."""
+
+    def __init__(
+        self, shared: Neighbourhood, instance: int, began: float,
+        summariser: Summariser | None, word: Callable[[RowSummary], RowSummary],
+    ) -> None:  # fmt: skip
+        assert shared.settings.agreeing
+        self.shared, self.agreeing, self.instance, self.began = (
+            shared,
+            shared.settings.agreeing,
+            instance,
+            began,
+        )
+        self.summariser, self.word = summariser, word
+        self.held: dict[str, list[Declaration]] = {}  # by author; two versions of a round cancel
+        self.agreement: Agreement | None = None
+        self.check, self.due = 0, math.inf
+        self.changed = self.unadopted = self.apart = False
+        self.owed: dict[bytes, Declaration] = {}
+
+    def start(self, now: float, saved: bytes) -> None:
+        self.check, self.due = self.shared.next_check(now, self.began)
+        if saved:
+            negotiated = msgspec.msgpack.decode(saved, type=Negotiated)
+            for each in negotiated.held:
+                self._hold(replace(each, settings=self.shared.sender[1]))
+            self.agreement, self.apart = negotiated.agreement, True
+        if self.summariser and self.shared.info.id not in self.held:
+            self._declare(self.check // ROUND * self.agreeing.renews)
+
+    def saved(self) -> bytes:
+        return encode(Negotiated(self._declarations(), self.agreement))
+
+    def hear(self, message: Declaration | Request) -> None:
+        if message.instance != self.instance:
+            return
+        if isinstance(message, Request):
+            own, theirs = self._by_hash(), set(message.held)
+            self.owed |= {key: each for key, each in own.items() if key not in theirs}
+            self.apart |= not theirs <= own.keys()
+        elif self._is_news(message) and self._is_valid(message):
+            self._pass_on(replace(message, settings=self.shared.sender[1], who=self.shared.info.id))
+
+    def wake(self) -> None:
+        """Only here are requests made and answered, so nobody can make an agent send faster."""
+        if self.owed:
+            self.shared.messages += tuple(self.owed.values())
+            self.owed = {}
+        if self.apart or not self.agreement:
+            self.shared.messages += (Request(*self.shared.sender, self.instance, tuple(self._by_hash())),)
+            self.apart = False
+
+    def deadline(self, now: float, state: Array | None) -> None:
+        """`state` is the agent's, in the user's units."""
+        number, self.check, self.due = self.check, *self.shared.next_check(now, self.began)
+        # A first agreement waits until no more declarations come, as some members may never speak.
+        if self.unadopted and (number % 2 if self.agreement else not self.changed):
+            self._adopt()
+        self.changed = False
+        renews = self.agreeing.renews and number % ROUND == DECLARES and state is not None
+        if renews and self.summariser and self.summariser.renew(state):  # type: ignore[arg-type]
+            self._declare(number // ROUND + 1)
+
+    def _declare(self, number: int) -> None:
+        assert self.summariser
+        summary, shared = self.word(self.summariser.latest).to_bytes(), self.shared
+        own = Declaration(*shared.sender, self.instance, shared.info.id, number, summary)
+        if self._is_news(own):
+            self._pass_on(replace(own, signature=shared.keys.sign(_statement(own))))
+
+    def _is_news(self, new: Declaration) -> bool:
+        if not (versions := self.held.get(new.author)) or new.round > versions[0].round:
+            return True
+        return new.round == versions[0].round and len(versions) == 1 and new.summary != versions[0].summary
+
+    def _is_valid(self, new: Declaration) -> bool:
+        return bool(
+            new.author in self.agreeing.committee
+            and new.round <= (self.check // ROUND + 1) * self.agreeing.renews
+            and self.shared.keys.verify(new.author, new.signature, _statement(new))
+            and read_summary(new.summary, self.shared.settings)
+        )
+
+    def _pass_on(self, new: Declaration) -> None:
+        self._hold(new)
+        self.shared.messages += (new,)
+        if not self.agreement and len(self.held) == len(self.agreeing.committee):
+            self._adopt()
+
+    def _hold(self, new: Declaration) -> None:
+        self.held[new.author] = [
+            *(each for each in self.held.get(new.author, ()) if each.round == new.round),
+            new,
+        ]
+        self.changed = self.unadopted = True
+
+    def _adopt(self) -> None:
+        single = [(author, first.summary) for author, (first, *more) in self.held.items() if not more]
+        new, self.unadopted = agree(self.shared.settings, single), False
+        if not self.agreement or new.id != self.agreement.id:
+            self.agreement = new
+
+    def _declarations(self) -> list[Declaration]:
+        return [each for versions in self.held.values() for each in versions]
+
+    def _by_hash(self) -> dict[bytes, Declaration]:
+        return {hashlib.sha256(_statement(each)).digest()[:12]: each for each in self._declarations()}
+
+
+def _statement(declaration: Declaration) -> bytes:
+    """The same whoever passes it on."""
+    return encode(replace(declaration, settings=b"", who="", signature=b""))

@@ -1,0 +1,98 @@
+"""What an agent tells the others about its rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...common.lanes import Array, floats
+from ..config import Scaling, Settings
+from ..objectives import LinearModel, Objective
+from ..rows import Rows
+from ..units import standard_rows, standard_state
+
+LARGEST = 1e100
+FLATTEST = 1e-6  # of the curvature at a state of zeros, which separable classes would otherwise lose whole
+KEPT = 0.25  # of the last curvature, so that one flat stretch cannot throw the next steps far
+CHANGED = 1.5  # a curvature is declared again when it is off by this factor in some direction
+
+
+class RowSummary(NamedTuple):
+    """The last column is the target. Curvatures are of the mean loss, in the agent's own standard units."""
+
+    rows: float
+    curvature: float  # the largest
+    centres: Array
+    spreads: Array
+    hessian: Array  # empty unless the agents agree on a metric
+
+    def to_bytes(self) -> bytes:
+        numbers = np.concatenate([self[:2], self.centres, self.spreads, self.hessian.ravel()])
+        return bytes(np.nan_to_num(numbers).clip(-LARGEST, LARGEST).tobytes())
+
+
+def read_summary(data: bytes, settings: Settings) -> RowSummary | None:
+    """None if these bytes, which may come from anyone, are no summary."""
+    assert settings.scaling and settings.agreeing
+    columns, side = len(settings.scaling.features) + 1, settings.dim * settings.agreeing.metric
+    if len(data) != 8 * (2 + 2 * columns + side**2) or not (np.abs(floats(data)) <= LARGEST).all():
+        return None
+    (rows, curvature), centres, spreads, hessian = np.split(floats(data), [2, 2 + columns, 2 + 2 * columns])
+    if min(rows, curvature, spreads.min()) < 0:
+        return None
+    return RowSummary(float(int(rows)), curvature, centres, spreads, hessian.reshape(side, side))
+
+
+def scaling_of(settings: Settings, centres: Array, spreads: Array, labels: bool) -> Scaling:
+    """A column that does not vary keeps its unit, and so does a class."""
+    given = settings.scaling
+    assert given
+    *middles, middle = centres.tolist()
+    *scales, scale = np.where(spreads > 1 / LARGEST, spreads, 1.0).tolist()
+    middle, scale = (0.0, 1.0) if labels else (middle, scale)
+    return Scaling(
+        given.features, tuple(middles), tuple(scales), given.target, middle, scale, given.intercept
+    )
+
+
+def moments(rows: Rows) -> tuple[Array, Array]:
+    """Each column's centre and spread. Rounding gives a constant one no spread."""
+    table = np.column_stack(rows).clip(-LARGEST, LARGEST)
+    if not len(table):
+        return np.zeros(table.shape[1]), np.zeros(table.shape[1])
+    table -= (first := table[0].copy())
+    return first + table.mean(axis=0), table.std(axis=0)
+
+
+class Summariser:
+    """One agent's summaries in one instance."""
+
+    def __init__(self, settings: Settings, objective: Objective, rows: Rows) -> None:
+        assert settings.agreeing
+        centres, spreads = moments(rows)
+        self.objective, self.scaling = objective, scaling_of(settings, centres, spreads, objective.labels)
+        self.features = features = standard_rows(self.scaling, *rows)[0]
+        hessian = np.zeros((settings.dim * settings.agreeing.metric,) * 2)
+        if hessian.size and len(features):
+            hessian = self._hessian(np.zeros(settings.dim))
+        curvature = objective.curvature(features) if len(features) else 0.0
+        self.latest, self.least = (
+            RowSummary(len(features), curvature, centres, spreads, hessian),
+            FLATTEST * hessian,
+        )
+
+    def renew(self, state: Array) -> bool:
+        """Take the curvature at a state in the user's units, if that is news."""
+        if not len(self.features):
+            return False
+        last = self.latest.hessian
+        hessian = (1 - KEPT) * (self._hessian(standard_state(self.scaling, state)) + self.least) + KEPT * last
+        values, axes = np.linalg.eigh(last)
+        root = (axes / np.sqrt(np.maximum(values, 1e-300)))[:, values > 1e-12 * values[-1]]
+        change = np.linalg.eigvalsh(root.T @ hessian @ root)
+        if is_news := bool(change[0] * CHANGED < 1 or change[-1] > CHANGED):
+            self.latest = self.latest._replace(hessian=hessian)
+        return is_news
+
+    def _hessian(self, state: Array) -> Array:
+        assert isinstance(self.objective, LinearModel)
+        return self.objective.hessian(state, self.features)

@@ -1,0 +1,135 @@
+"""The limit, and each link's part of it, from the flow reports of the agents within two links.
+
+The pulls that an agent's neighbours take from it add up to what it puts in by itself. So each of them may
+take what the reports show on its link, less the mean over all those links, plus its part of the limit. The
+first two terms cancel in the sum, which is then one limit. A flow counts only as far as both ends of its
+link report it. So nobody can be framed, and a flow between two attackers is charged to one of them.
+"""
+
+import math
+
+from ....common.lanes import Array, Matrices, Matrix, State, floats, lanes, middle, rule
+from ...neighbourhood import CENTRE, DEPTH, GAP, RADIUS
+from ...terms import STATED, WEIGHT, Terms, budget, length, own_terms, products, step_size
+from . import AWAY, FLOOR, LIMIT, MORE_WORK, NEED, USUAL_JITTER, WORK
+
+LEAST_MARGIN = 1.25  # in medians; more in few dimensions, where honest gradients differ more in length
+HEADROOM = 1.08  # and its neighbours allow it this much more
+FASTEST_FALL = 0.5  # of the limit, from one report to the next
+LEAST_LIMIT = 1e-4  # of the first: room to start moving again after all gradients were zero
+BUCKET_DEPTH = 4.0  # in usual gradients
+CORRECTED_DEPTH = 1.0  # where link corrections carry the lasting pulls, and steps stay long
+APART = 4.0  # usual gradients between an agent and most of its neighbours
+ONE_VOTE = 1.5  # times that, as the most that a single link's gap counts
+
+
+@rule
+def first_limit(
+    terms: Terms, stated: Array, start: tuple[float, float], accounts: Matrices, effort: Matrix
+) -> None:
+    """Until there are reports, a link may move an agent across the range of first states."""
+    width = math.sqrt(effort.shape[1]) * max(start[1] - start[0], 0.2)
+    effort[LIMIT, 0] = effort[USUAL_JITTER, 0] = limit = (
+        width / step_size(own_terms(terms, stated), 0) / BUCKET_DEPTH
+    )
+    effort[FLOOR, 0] = LEAST_LIMIT * limit
+    for link in range(len(accounts)):
+        accounts[link, RADIUS, 0], accounts[link, DEPTH, 0] = limit / len(accounts), BUCKET_DEPTH * limit
+
+
+@rule
+def set_limit(
+    terms: Terms, stated: Array, effort: Matrix, needs: Array, jitters: Array, seq: int, trusted: bool
+) -> None:
+    """From what the agents that hold rows reported. An agent above the limit weighs its gradient down."""
+    if len(needs):
+        # Among few agents, one liar's pull would feed a wide margin.
+        margin = min(LEAST_MARGIN + 1.5 / effort.shape[1], 1 + len(needs) / 8)
+        limit = max(margin * middle(needs), FASTEST_FALL * effort[LIMIT, 0], effort[FLOOR, 0])
+        effort[LIMIT, 0], effort[USUAL_JITTER, 0] = min(limit, budget(terms, seq)), middle(jitters)
+    wanted = min(effort[NEED, 0], budget(terms, seq))
+    stated[WEIGHT] = 1.0 if trusted or wanted <= effort[LIMIT, 0] else max(effort[LIMIT, 0] / wanted, 1e-12)
+
+
+@rule
+def own_gap(metric: Matrix, accounts: Matrices, effort: Matrix, gaps: Array) -> float:
+    """How far I stand from most of my neighbours, if I stand apart, and otherwise 0."""
+    mean = effort[AWAY]
+    for k in lanes(len(mean)):
+        mean[k] = 0.0
+    for link in range(len(accounts)):
+        gaps[link] = -_add_vote(metric, effort, accounts[link, GAP], len(accounts), mean)
+    return -middle(gaps) if length(metric, mean) > _far(effort) else 0.0
+
+
+@rule
+def grant(
+    terms: Terms, stated: Array, metric: Matrix, account: Matrix, effort: Matrix,
+    claims: State, echoes: State, place: int, gap: float,
+) -> bool:  # fmt: skip
+    """Set a link's centre, radius and depth. True if its neighbour is held back.
+
+    `claims` is that neighbour's report on each of its links, of which mine is at `place`. `echoes` is the
+    other ends' on the same links. `gap` is my `own_gap`.
+    """
+    dim, limit = effort.shape[1], HEADROOM * effort[LIMIT, 0]
+    said, heard, centre, put_in, flow = (
+        floats(claims),
+        floats(echoes),
+        account[CENTRE],
+        effort[MORE_WORK],
+        effort[WORK],
+    )
+    degree = len(said) // (2 * dim)
+    for k in lanes(dim):
+        put_in[k] = 0.0
+    for link in range(degree):
+        first = 2 * dim * link
+        _credit(metric, said[first : first + dim], heard[first : first + dim], terms.flow * limit, flow)
+        for k in lanes(dim):
+            put_in[k] += flow[k]
+            if link == place:
+                centre[k] = flow[k]
+    for k in lanes(dim):
+        centre[k] -= put_in[k] / degree
+        flow[k] = 0.0
+    for link in range(degree):
+        _add_vote(metric, effort, heard[dim * (2 * link + 1) : dim * (2 * link + 2)], degree, flow)
+    gap *= products(metric, account[GAP], effort[AWAY])[1] > 0  # I follow only those on the side of most
+    # One that holds itself to the limit comes close. One that stands apart gets no share until it does.
+    if length(metric, flow) > _far(effort) and not gap:
+        for k in lanes(dim):
+            centre[k] = 0.0
+        account[RADIUS, 0] = account[DEPTH, 0] = 0.0
+        return True
+    depth = (BUCKET_DEPTH if len(stated) == STATED else CORRECTED_DEPTH) * max(limit, effort[USUAL_JITTER, 0])
+    account[RADIUS, 0], account[DEPTH, 0] = max(limit, gap / 2) / degree, max(depth, gap / 2)
+    return bool(length(metric, put_in) > effort[LIMIT, 0])
+
+
+@rule
+def _credit(metric: Matrix, claim: Array, echo: Array, most: float, out: Array) -> None:
+    """The flow that both ends agree on, and no longer than `most`. Along one line, it is the smaller."""
+    claimed, both, echoed = products(metric, claim, echo)
+    agreed, disputed = (
+        math.sqrt(max(0.0, claimed - 2 * both + echoed)),
+        math.sqrt(max(0.0, claimed + 2 * both + echoed)),
+    )
+    scale = min((agreed - disputed) / 2, most) / agreed if agreed > disputed else 0.0
+    for k in lanes(len(out)):
+        out[k] = scale * (echo[k] - claim[k])
+
+
+@rule
+def _add_vote(metric: Matrix, effort: Matrix, gap: Array, voters: int, mean: Array) -> float:
+    """Add one link's gap to a mean, and return its length."""
+    size = length(metric, gap)
+    scale = min(1.0, ONE_VOTE * _far(effort) / max(size, 1e-300)) / voters
+    for k in lanes(len(mean)):
+        mean[k] += scale * gap[k]
+    return size
+
+
+@rule
+def _far(effort: Matrix) -> float:
+    return float(APART * max(effort[LIMIT, 0], effort[USUAL_JITTER, 0]))
