@@ -8,7 +8,7 @@ from ..common import kinds
 from .defences import Defence, Offer
 from .messages import UNHEARD, Message, Step
 from .neighbourhood import RADIUS, UNLIMITED, Link, Neighbourhood
-from .terms import HALF, WEIGHT
+from .terms import HALF, blank_stated
 from .trace import Verdict
 
 
@@ -29,7 +29,7 @@ class Stack:
             link.latest, link.spent = UNHEARD, -1
             link.checks, link.hears = _having("check", parts), _having("hear", parts)
         self.neighbourhood.accounts[:], self.neighbourhood.accounts[:, RADIUS] = 0.0, UNLIMITED
-        self.neighbourhood.stated[WEIGHT : WEIGHT + 1] = 1.0
+        self.neighbourhood.stated[:] = blank_stated(len(self.neighbourhood.stated))
         self.reported.clear()
         for defence in self.all:
             defence.begin(now, elapsed)

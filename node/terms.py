@@ -3,14 +3,16 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ..common.lanes import Array, Lane, Matrix, State, floats, inner, lanes, rule, total
 
 HALF = 0.5  # the partner's share in an ordinary mix
 PERIOD = 4  # wakes from one of the agents' regular checks to the next
 
 # What a step states about itself. Under `exact`, two vectors follow: its link's correction, and its shift.
-STEP_SCALE, STEP_DELAY, CURVATURE, SIZE, LONGEST_STEP, WEIGHT = range(STATED := 6)
-LARGEST = 1e30  # no stated number is larger, and none of the first six is smaller than its inverse
+STEP_SCALE, STEP_DELAY, CURVATURE, SIZE, LONGEST_STEP, WEIGHT, LONGEST_PULL = range(STATED := 7)
+LARGEST = 1e30  # no stated number is larger, and none of the first seven is smaller than its inverse
 
 
 class Terms(NamedTuple):
@@ -47,6 +49,13 @@ def mix(own: Lane, other: Lane, share: float) -> Lane:
     return (1 - share) * own + share * other
 
 
+def blank_stated(*shape: int) -> Array:
+    """With no limit and no correction. The last axis is a step's numbers."""
+    stated = np.zeros(shape)
+    stated[..., :STATED], stated[..., WEIGHT : WEIGHT + 1] = LARGEST, 1.0
+    return stated
+
+
 @rule
 def own_terms(terms: Terms, stated: State) -> Terms:
     """The terms that an agent states, where the scenario leaves them to the agents."""
@@ -61,14 +70,15 @@ def own_terms(terms: Terms, stated: State) -> Terms:
 
 @rule
 def descent_terms(terms: Terms, stated: State, seq: int) -> Terms:
-    """With the step along an agent's own gradient: shorter if it is held back, or its rows are steep."""
+    """For one step along an agent's gradient, which is shorter if it is held back or its rows are steep."""
     if not len(stated):
         return terms
     own, numbers = own_terms(terms, stated), floats(stated)
     scale = min(own.step_scale * numbers[WEIGHT], numbers[LONGEST_STEP] * (own.step_delay + seq))
+    pull = numbers[LONGEST_PULL] / numbers[WEIGHT] if numbers[LONGEST_PULL] < LARGEST else math.inf
     return Terms(
         scale, own.step_delay, own.box, own.curvature, own.rows, own.size, own.convex, own.smooth,
-        own.budget_floor, own.budget_surge, own.budget_fade, own.flow,
+        min(budget(own, seq), pull), 0.0, 1.0, own.flow,
     )  # fmt: skip
 
 

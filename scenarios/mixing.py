@@ -10,6 +10,7 @@ from .graph import Graph
 
 DENSE_LIMIT = 1100
 SOLVED_LIMIT = 256
+USUAL_PULL = 0.7  # in limits
 
 
 def exchange_rates(graph: Graph) -> Array:
@@ -42,16 +43,16 @@ def second_eigenvalue(graph: Graph) -> float:
 
 
 def heaviest_flow(graph: Graph) -> float:
-    """The most that a link carries once the agents agree, if each of them pulls by at most one.
+    """The most that a link has to relay, in limits, if each agent pulls as hard as a usual one.
 
     Pulls spread over the links as currents do over resistors. Half the agents is always a bound.
     """
-    n, rates = len(graph.agents), exchange_rates(graph)
-    if n > SOLVED_LIMIT or graph.components().any():
+    n, rates, degrees = len(graph.agents), exchange_rates(graph), np.bincount(graph.edges.ravel())
+    if not 1 < n <= SOLVED_LIMIT or graph.components().any():
         return n / 2
     potentials, (first, second) = np.linalg.inv(laplacian(graph, rates) + 1 / n), graph.edges.T
     currents = rates[:, None] * (potentials[first] - potentials[second])
-    heaviest = np.abs(currents - np.median(currents, axis=1)[:, None]).sum(axis=1).max(initial=0.5)
-    # When a link is lost, an agent's others share its load.
-    degree = max(2, np.bincount(graph.edges.ravel()).min())
-    return round(float(min(n / 2, heaviest * degree / (degree - 1))), 6)
+    heaviest = np.abs(currents - np.median(currents, axis=1)[:, None]).sum(axis=1).max() * USUAL_PULL
+    # When a link is lost, an agent's others share its load. Each also carries a part of one limit anyway.
+    fewest = max(2, degrees.min())
+    return round(float(np.clip(heaviest * fewest / (fewest - 1) - 1 / degrees.max(), 0.25, n / 2)), 6)

@@ -101,6 +101,10 @@ def _add_fit(summary: Summary, plan: Plan, accuracy: Accuracy) -> None:
             reached = False
     summary.estimate, summary.optimum = user_state(pooled.scaling, reported).tolist()
 
+    if plan.scenario.defence.budget and not reached and not summary.missed:
+        notes.append(
+            "if the budget is too tight for honest gradients, it moves the fit; try without defence.budget"
+        )
     box = plan.settings.terms.box
     at_edge = np.abs(final).max() >= box * (1 - 1e-12)
     if at_edge or np.abs(optimum).max() >= box:

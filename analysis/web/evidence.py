@@ -11,7 +11,7 @@ from ...node.defences.proofs import BREACHES, Proof, verify
 from ...node.defences.proofs.inequalities import CONVEXITY, SIZE, SMOOTHNESS
 from ...node.keys import keys_for
 from ...node.messages import Step
-from ...node.terms import STATED, budget, descent_terms, mix, own_terms, step_size
+from ...node.terms import STATED, budget, descent_terms, mix, step_size
 from ...node.trace import CERTAIN, Verdict
 
 SHOWN_COORDINATES = 4
@@ -89,7 +89,7 @@ def _arithmetic(proof: Proof, settings: Settings) -> str:
     """The numbers behind a broken inequality, for a reader to follow."""
     if proof.breach not in (BREACHES[SIZE], BREACHES[CONVEXITY], BREACHES[SMOOTHNESS]):
         return ""
-    terms = own_terms(settings.terms, proof.steps[-1].stated)
+    terms = descent_terms(settings.terms, proof.steps[-1].stated, proof.steps[-1].seq - 1)
     one, two = _reveal(proof.steps[0], settings), _reveal(proof.steps[-1], settings)
     move, change, length = one.mixed - two.mixed, one.gradient - two.gradient, np.linalg.norm
     if proof.breach == BREACHES[SIZE]:

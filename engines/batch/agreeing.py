@@ -15,6 +15,7 @@ from ...node.neighbourhood import carry_accounts
 from ...node.objectives.local import LocalObjective
 from ...node.optimisers import Optimiser, state_terms
 from ...node.rows import Rows
+from ...node.terms import blank_stated
 from ...node.units import Agreement
 from ...scenarios.plan import Plan
 from .arrays import Links, Scratch
@@ -71,7 +72,7 @@ class Owners:
 
     def load(self, states: Array | None = None) -> Loaded:
         settings, local, shards = self.plan.settings, self.local, []
-        local.agreement, stated = self.agreement, np.ones((settings.agents, settings.stated))
+        local.agreement, stated = self.agreement, blank_stated(settings.agents, settings.stated)
         for i, state in enumerate(np.zeros((settings.agents, settings.dim)) if states is None else states):
             rows = local.working_rows(self._rows(i))
             if attacker := self.plan.attackers.get(i):

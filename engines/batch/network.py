@@ -25,7 +25,7 @@ from ...node.defences.proofs.inequalities import blank_history
 from ...node.insider import Turn, given_target
 from ...node.neighbourhood import ACCOUNT_ROWS
 from ...node.optimisers import Optimiser
-from ...node.terms import LARGEST, LONGEST_STEP, PERIOD, WEIGHT
+from ...node.terms import PERIOD, WEIGHT, blank_stated
 from ...node.units import Agreement
 from ...scenarios.plan import Plan
 from ...scenarios.problems.least_squares import LeastSquares
@@ -185,9 +185,8 @@ class IdealNetwork:
             return self._lasting_rows
         weights, stated = (
             np.full(settings.agents, settings.weight),
-            np.ones((settings.agents, settings.stated)),
+            blank_stated(settings.agents, settings.stated),
         )
-        stated[:, LONGEST_STEP : LONGEST_STEP + 1] = LARGEST
         return None, Loaded(*problem.draw(instances), np.arange(settings.agents + 1), weights, stated)
 
     @cached_property

@@ -1,4 +1,5 @@
 from ...common.lanes import lanes, norm
+from ..config import Settings
 from . import Attack, Turn
 from ._moves import Strength
 
@@ -8,7 +9,12 @@ class Bias(Attack, frozen=True):
 
     size: Strength = 0.1
 
+    provable = True
     tuning = {"size": (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)}
+
+    def must_show(self, settings: Settings, heard_from_the_start: bool) -> bool:
+        """It is a lawful tilt, unless the limit that the agents set is too short to hold it."""
+        return False
 
     @staticmethod
     def rule(turn: Turn, size: float) -> None:

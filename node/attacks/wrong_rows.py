@@ -22,6 +22,6 @@ class WrongRows(Attack, frozen=True):
             return features, (targets + 1) % classes
         if not len(targets):
             return rows
-        if self.mode == "shift":
+        if self.mode == "shift" or len(targets) == 1:
             return features, targets + self.size * (targets.std() or 1.0)
         return features, targets.mean() - self.size * (targets - targets.mean())

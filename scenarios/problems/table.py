@@ -44,6 +44,7 @@ class TableProblem(Problem):
 def table_problem(
     section: ProblemSection, agents: list[str], objective: Objective, seed: int, table: Table
 ) -> TableProblem:
+    _check_classes(section, table, objective)
     table, held_out = _hold_out(table, section.holdout, stream(seed, "holdout"))
     shares = split_rows(table, agents, stream(seed, "split"))
     order = np.concatenate(shares)
@@ -85,6 +86,19 @@ def table_fields(
         "classes": classes,
         "categories": {name: tuple(map(agent_id, levels)) for name, levels in recipe.categories.items()},
     }
+
+
+def _check_classes(section: ProblemSection, table: Table, objective: Objective) -> None:
+    count = len(table.classes or ())
+    if (
+        isinstance(objective, LinearModel)
+        and not section.classes
+        and count > max(20, math.sqrt(len(table.target)))
+    ):
+        raise InputError(
+            f"{table.origin}: the target has {count:,} different values, so it looks like a number and not a "
+            'class. Choose model = "linear", or list them under classes'
+        )
 
 
 def _hold_out(table: Table, part: float, seed: int) -> tuple[Table, Rows]:

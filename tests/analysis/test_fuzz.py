@@ -3,9 +3,11 @@
 import itertools
 import tomllib
 
+import numpy as np
 import pytest
 
 from gossipguard.analysis.experiments.fuzz import first_breach, fuzz
+from gossipguard.analysis.results.pooled import Precision
 from gossipguard.engines import replay
 from gossipguard.engines.sim import Simulation
 from gossipguard.node.agent import Agent
@@ -48,6 +50,10 @@ def stay_down_after_a_crash(patch):
     patch.setattr(Simulation, "_restart", deaf)
 
 
+def call_any_fit_converged(patch):
+    patch.setattr(Precision, "distances", lambda self, differences: np.zeros(len(differences)))
+
+
 def drop_accusations_from_replay(patch):
     patch.setattr(replay, "Stack", type("Deaf", (Stack,), {"receive": lambda *_: None}))
 
@@ -64,6 +70,7 @@ def draw_from_a_global_source(patch):
         (never_cut, "rule breakers are cut"),
         (skip_the_projection, "states stay inside the box"),
         (stay_down_after_a_crash, "converges once faults stop"),
+        (call_any_fit_converged, "converged means one standard error"),
         (drop_accusations_from_replay, "replay gives the same verdicts"),
         (draw_from_a_global_source, "a rerun gives the same bytes"),
     ],

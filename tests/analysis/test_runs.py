@@ -35,7 +35,7 @@ def test_abilene_drops_its_attacker_and_fits_the_sensors(shared_data, sensors, d
     assert (defended.parameters, defended.status) == (["temperature", "intercept"], "converged")
     assert defended.estimate[0] == pytest.approx(-0.533, abs=0.03)
     assert undefended.excess_loss > 100 * defended.excess_loss
-    assert (undefended.status, undefended.missed) == ("not converged", 3)
+    assert (undefended.status, undefended.missed) == ("settled", 3)
 
 
 @pytest.mark.parametrize("defence", ["audit", "guard"])
@@ -48,7 +48,7 @@ def test_four_motes_that_disagree_reach_the_pooled_fit_uncut(motes, defence):
 
 def test_a_budget_that_is_too_tight_cuts_nobody_and_is_reported(motes):
     summary = summary_of(motes, defence__budget=0.15)
-    assert (summary.cuts, summary.status) == ([], "not converged")
+    assert (summary.cuts, summary.status) == ([], "settled")
     assert any("budget is too tight" in note for note in summary.notes)
 
 

@@ -33,7 +33,18 @@ def findings(outcome, kind):
         {"attacker__agents": [1, 3], "topology": {"kind": "ring", "n": 5}},
         {"defence__kind": "sd", "defence__watch": ["td"], "defence__window": 2, "instances": 7},
         {"problem": {"dataset": "diabetes", "model": "huber", "sort_by": "age"}, "attacker__start": 100},
-        {"problem": {"dataset": "breast-cancer", "model": "logistic"}},
+        {
+            "problem": {"dataset": "breast-cancer", "model": "logistic", "features": ["mean radius"]},
+            "ticks": 900,
+        },
+        {
+            "problem": {"dataset": "diabetes", "batch": 8},
+            "attacker__kind": "wrong-rows",
+            "defence__trust": [5],
+        },
+        {"problem": {"dataset": "diabetes"}, "attacker__kind": "false-summary", "topology": IRREGULAR},
+        {"optimiser__kind": "exact", "attacker__kind": "hidden-gradient", "problem__noise": 0.3},
+        {"defence": {"kind": "nna", "knows_count": True, "in_metric": True}, "attacker__agents": [1, 5]},
     ],
     ids=str,
 )
@@ -49,6 +60,7 @@ def test_batch_agrees_with_sim_seed_for_seed(changes):
             for outcome in (simulated, batched)
         ]
         assert verdicts[0] == verdicts[1]
+        assert dict(simulated.held_back) == dict(batched.held_back)
         scores = [[each.nd for _, each in findings(outcome, Scored)] for outcome in (simulated, batched)]
         assert scores[0] == pytest.approx(scores[1], rel=1e-6)
 
@@ -71,10 +83,10 @@ def test_batch_points_to_sim_for_what_it_cannot_model(changes):
 
 def test_a_new_setting_is_refused_until_batch_lists_it(monkeypatch):
     class Later(ProblemSection, frozen=True):
-        holdout: float = 0.0
+        later: float = 0.0
 
     monkeypatch.setitem(support.FIELDS, Later, support.FIELDS[ProblemSection])
     plan = plan_of("paper")
-    for holdout, obstacle in (0.0, None), (0.2, "the setting `problem.holdout`"):
-        plan.scenario = replace(plan.scenario, problem=Later(holdout=holdout))
+    for later, obstacle in (0.0, None), (0.2, "the setting `problem.later`"):
+        plan.scenario = replace(plan.scenario, problem=Later(later=later))
         assert support.obstacle(plan) == obstacle

@@ -16,8 +16,8 @@ from gossipguard.node.defences.detection import frames
 @pytest.mark.parametrize(
     ("module", "name", "value", "matters"),
     [
-        (limit, "BUCKET_DEPTH", 9.0, True),
-        (limit, "room", terms.mix, True),
+        (limit, "RECENT", 9.0, True),
+        (limit, "_room", terms.mix, True),
         (frames, "hold", terms.mix, False),
     ],
 )

@@ -95,3 +95,8 @@ def test_a_rule_resists_a_loud_attacker_alike_in_batch_and_sim(kind):
     batch, sim = evaluate(plan, "batch"), evaluate(plan, "sim")
     assert batch.estimate == pytest.approx(sim.estimate, abs=1e-6)
     assert batch.excess_loss < summary_of(scenario, defence__kind="none").excess_loss / 10
+
+
+def test_nna_leaves_out_a_neighbour_that_ties_with_one_that_stays():
+    assert blend("nna", np.array([[0.0], [1], [5], [5]]), f=1) == pytest.approx([2])
+    assert blend("nna", np.array([[0.0], [1], [5], [-5], [5]]), f=2) == pytest.approx([2])

@@ -35,7 +35,7 @@ def published(kind, dim=2, seq=5, **parameters):
     known = np.resize([3.0, -4.0], dim), np.random.default_rng(1).uniform(-1, 1, dim)
     around = np.tile(AROUND, dim // 2)
     terms = Terms(1.0, 5.0, 20.0, 2.0, 9.0)
-    return attack.lie(Turn(*own, *known, around, kinds.knobs(attack), terms, seq, 0.0, 1.0))
+    return attack.lie(Turn(*own, *known, around, kinds.knobs(attack), terms, seq, 0.0, 1.0, np.empty(0)))
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +87,7 @@ def test_guard_cuts_the_provable_attacks_and_no_others(plans, kind):
     assert summary.missed == (0 if kinds.find(Attack, kind).provable else 4)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "mimic"])
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("mimic", "honest")])
 def test_every_attack_harms_an_undefended_network(plans, kind):
     plan = plans["none"].with_settings(instances=2)
     assert evaluate(attacked(plan, kind)).excess_loss > 2 * evaluate(plan).excess_loss
@@ -118,8 +118,7 @@ def test_a_disguise_changes_nothing_where_nobody_audits(plans, kind):
 
 @pytest.mark.parametrize(
     ("kind", "bound"),
-    # Adjacent attackers that collude are held only by the flow bucket.
-    [*((kind, 0.04) for kind in ("gap", "restart", "flood", "squatter", "ambush")), ("collusion", 0.25)],
+    [(kind, 0.04) for kind in ("gap", "restart", "flood", "squatter", "ambush", "collusion")],
 )
 def test_the_audit_alone_leaves_a_hole_that_guard_bounds(kind, bound):
     def loss(defence):

@@ -1,5 +1,7 @@
 """Honest agents in the numerical corners where simpler rounding slacks convict them, and liars."""
 
+import math
+
 import numpy as np
 import pytest
 from stories import plan_of, summary_of
@@ -11,12 +13,13 @@ from gossipguard.node.defences.proofs.inequalities import blank_history, examine
 from gossipguard.node.objectives.absolute import Absolute
 from gossipguard.node.objectives.huber import Huber
 from gossipguard.node.objectives.linear import Linear
+from gossipguard.node.objectives.local import LocalObjective
 from gossipguard.node.objectives.logistic import Logistic
 from gossipguard.node.optimisers.dps import advance
-from gossipguard.node.objectives.local import limits, load_shard
 from gossipguard.node.terms import Terms
 
 MODELS = [Linear(), Logistic(), Huber(), Absolute()]
+NONE = np.empty(0)
 
 
 def convicted(
@@ -29,7 +32,8 @@ def convicted(
     targets = features @ centre + (0 if fit else random.normal(size=rows))
     targets = (targets > 0).astype(float) if model.labels else targets
     weight = 1 / max(rows, 1)
-    curvature, size = limits(model, features, weight) if rows else (1.0, 1.0)
+    curvature = model.curvature(features) if rows else 1.0
+    size = model.steepest * math.sqrt(curvature / model.bend)
     public = {"box": 10.0, "curvature": curvature, "rows": float(rows), "size": size, "smooth": model.smooth}
     terms = Terms(40 / curvature, 40.0, **public | terms)
 
@@ -38,9 +42,22 @@ def convicted(
     for step in range(steps):
         cited = (centre + spread * 0.5**step * random.normal(size=dim)).clip(-terms.box, terms.box).tobytes()
         compiler(advance)(
-            terms, seq + step, 0.5, before, cited, model.code, features, targets, weight, mixed, after
+            terms,
+            NONE,
+            seq + step,
+            0.5,
+            before,
+            cited,
+            model.code,
+            features,
+            targets,
+            weight,
+            0,
+            0,
+            mixed,
+            after,
         )
-        if compiler(examine)(terms, history, seq + step + 1, 0.5, before, cited, after.tobytes()):
+        if compiler(examine)(terms, b"", history, seq + step + 1, 0.5, before, cited, after.tobytes()):
             return True
         before = after.tobytes()
     return False
@@ -81,11 +98,10 @@ def test_but_an_agent_steeper_than_the_public_curvature_is(model, compiler):
     assert convicted(model, compiler, 0, curvature=0.02)
 
 
-def test_so_an_agent_weighs_steep_rows_down_to_fit():
-    plan = plan_of("diabetes", defence__kind="audit")
-    features, targets = plan.problem.shard(0)
-    shard = load_shard(Linear(), plan.settings, 3 * features, targets)
-    assert limits(Linear(), shard.features, shard.weight)[0] == pytest.approx(plan.settings.terms.curvature)
+def test_so_an_agent_weighs_steep_rows_down_to_fit_public_terms():
+    local = LocalObjective(plan_of("paper", defence__kind="audit").settings, 0)
+    local.load(features := np.full((1, 2), 10.0), np.ones(1))
+    assert local.shard.weight * Linear().curvature(features) == pytest.approx(local.settings.terms.curvature)
 
 
 def test_on_the_papers_torus_all_four_neighbours_cut_the_attacker_early():

@@ -47,7 +47,7 @@ def test_a_scenario_as_people_type_it_reads_as_the_clean_one(tmp_path, typed):
         ("[network]\nlatency_ms = nan", "network.latency_ms"),
         ('[problem]\ndataset = "diabetes"\ntarget = "sugar"', "'sugar'"),
         ('[problem]\npath = "rows.csv"\ntarget = "y"', "line 3"),
-        ('[problem]\ndataset = "diabetes"\nmodel = "logistic"', "two values"),
+        ('[problem]\ndataset = "diabetes"\nmodel = "logistic"', "looks like a number"),
         ('[problem]\ntarget = "y"', "problem.target: does not apply"),
         ('[topology]\npath = "edges.csv"', "not connected: 2 agents cannot reach the others: 'd', 'e'"),
         ("ticks = ", "line 1"),

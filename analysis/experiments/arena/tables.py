@@ -23,6 +23,7 @@ MEASURES = ("excess_loss", "false_cuts", "missed")
 class ArenaManifest(Manifest, kw_only=True, tag="gossipguard arena"):
     kind = "arena"
     newest = 2
+    version_1_results = "duels"
 
     quick: bool
     attackers: dict[str, list[str]]  # by scenario

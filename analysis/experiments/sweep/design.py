@@ -96,7 +96,8 @@ def _check_size(cells: int, seeds: int) -> None:
 def _check_parts(scenario: Scenario) -> None:
     build_part(Topology, scenario.topology, "topology")
     build_part(Objective, scenario.problem, "problem")
-    build_part(Optimiser, scenario.optimiser, "optimiser")
+    if scenario.optimiser.kind:
+        build_part(Optimiser, scenario.optimiser, "optimiser")
     defences(scenario.defence)
     for number, section in enumerate(scenario.attacker, 1):
         build_part(Attack, section, f"attacker[{number}]")

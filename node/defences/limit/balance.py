@@ -10,7 +10,18 @@ import math
 
 from ....common.lanes import Array, Matrices, Matrix, State, floats, lanes, middle, rule
 from ...neighbourhood import CENTRE, DEPTH, GAP, RADIUS
-from ...terms import STATED, WEIGHT, Terms, budget, length, own_terms, products, step_size
+from ...terms import (
+    LARGEST,
+    LONGEST_PULL,
+    STATED,
+    WEIGHT,
+    Terms,
+    budget,
+    length,
+    own_terms,
+    products,
+    step_size,
+)
 from . import AWAY, FLOOR, LIMIT, MORE_WORK, NEED, USUAL_JITTER, WORK
 
 LEAST_MARGIN = 1.25  # in medians; more in few dimensions, where honest gradients differ more in length
@@ -19,6 +30,7 @@ FASTEST_FALL = 0.5  # of the limit, from one report to the next
 LEAST_LIMIT = 1e-4  # of the first: room to start moving again after all gradients were zero
 BUCKET_DEPTH = 4.0  # in usual gradients
 CORRECTED_DEPTH = 1.0  # where link corrections carry the lasting pulls, and steps stay long
+LONGEST = 6.0  # usual gradients in any single step, which the audit checks
 APART = 4.0  # usual gradients between an agent and most of its neighbours
 ONE_VOTE = 1.5  # times that, as the most that a single link's gap counts
 
@@ -33,6 +45,8 @@ def first_limit(
         width / step_size(own_terms(terms, stated), 0) / BUCKET_DEPTH
     )
     effort[FLOOR, 0] = LEAST_LIMIT * limit
+    if len(stated):
+        stated[LONGEST_PULL] = LONGEST * limit
     for link in range(len(accounts)):
         accounts[link, RADIUS, 0], accounts[link, DEPTH, 0] = limit / len(accounts), BUCKET_DEPTH * limit
 
@@ -47,6 +61,9 @@ def set_limit(
         margin = min(LEAST_MARGIN + 1.5 / effort.shape[1], 1 + len(needs) / 8)
         limit = max(margin * middle(needs), FASTEST_FALL * effort[LIMIT, 0], effort[FLOOR, 0])
         effort[LIMIT, 0], effort[USUAL_JITTER, 0] = min(limit, budget(terms, seq)), middle(jitters)
+    stated[LONGEST_PULL] = (
+        LARGEST if trusted else min(LONGEST * max(effort[LIMIT, 0], effort[USUAL_JITTER, 0]), LARGEST)
+    )
     wanted = min(effort[NEED, 0], budget(terms, seq))
     stated[WEIGHT] = 1.0 if trusted or wanted <= effort[LIMIT, 0] else max(effort[LIMIT, 0] / wanted, 1e-12)
 
