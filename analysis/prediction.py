@@ -99,7 +99,9 @@ class Predictor:
             # Through a file, so that a frame's text and gaps are read exactly as a file's are.
             # The index keeps a row of gaps from passing for an empty line.
             with tempfile.TemporaryDirectory() as folder:
-                self._frame(table).with_row_index("(row)").write_parquet(path := Path(folder, "table.parquet"))
+                self._frame(table).with_row_index("(row)").write_parquet(
+                    path := Path(folder, "table.parquet")
+                )
                 return self._features(path)
         levels: dict[str, Any] = {column: list(each) for column, each in self.model.categories.items()}
         source = TableSource(path=str(table), features=self.columns, categories=levels)

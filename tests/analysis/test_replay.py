@@ -56,7 +56,7 @@ def test_a_torn_last_record_costs_only_that_record(recorded):
 
 
 def test_a_newer_trace_says_so(recorded):
-    data = (recorded.folder / "traces/2.trace").read_bytes().replace(b"version\x01", b"version\x02", 1)
+    data = (recorded.folder / "traces/2.trace").read_bytes().replace(b"version\x02", b"version\x03", 1)
     with pytest.raises(gossipguard.InputError, match="needs a newer gossipguard"):
         records(data)
 

@@ -9,6 +9,8 @@ from polars.testing import assert_frame_equal
 import gossipguard
 from gossipguard import InputError
 from gossipguard.cli import main
+from gossipguard.engines.tracefile import open_trace
+from gossipguard.node.trace import Ended
 from gossipguard.scenarios.readers.spreadsheet import read_csv
 
 AGENTS = ["=1+1", "<script>", "a/b", "+", "../x"]
@@ -47,7 +49,9 @@ def test_steps_add_up_to_the_summary(sim):
 
 def test_working_units_are_the_published_numbers(sim):
     last = gossipguard.load_steps(sim.folder, units="working").filter(agent="a/b")["after"][-1]
-    assert last.to_list() == sim.history.states[-1, -1, sim.summary.agents.index("a/b")].tolist()
+    with open_trace(next((sim.folder / "traces").glob("ab-*"))) as (_, batches):
+        (ended,) = [record for batch in batches for record in batch if isinstance(record, Ended)]
+    assert last.to_numpy().tobytes() == ended.state
 
 
 def test_one_devices_trace_holds_its_neighbours_steps(sim):

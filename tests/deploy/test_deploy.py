@@ -160,7 +160,7 @@ def test_a_bundle_of_another_kind_or_version_is_named(tmp_path):
     with pytest.raises(InputError, match="not a gossipguard agent bundle"):
         read_bundle(tmp_path / "monitor", AgentBundle)
     path = tmp_path / "agents/1/bundle.msgpack"
-    path.write_bytes(msgspec.msgpack.encode(msgspec.msgpack.decode(path.read_bytes()) | {"version": 2}))
+    path.write_bytes(msgspec.msgpack.encode(msgspec.msgpack.decode(path.read_bytes()) | {"version": 3}))
     with pytest.raises(InputError, match="needs a newer gossipguard"):
         read_bundle(path.parent, AgentBundle)
 

@@ -115,7 +115,8 @@ def test_an_agent_publishes_only_as_itself_and_reads_only_what_it_needs(fleet):
         assert answer(insider, steps_of(fleet, "3"), b"") == "Success"
         insider.subscribe([("#", 0), ("$SYS/#", 0)])
         heard = {insider.inbox.get(timeout=20).topic for _ in range(200)}
-        assert heard == {steps_of(fleet, "1"), steps_of(fleet, "2")}
+        flows = {topics.topic(fleet.site.run, topics.FLOWS, agent) for agent in "12"}
+        assert heard - flows == {steps_of(fleet, "1"), steps_of(fleet, "2")}
 
 
 def test_the_monitor_can_only_read(fleet):

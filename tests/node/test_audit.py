@@ -133,3 +133,10 @@ def test_on_a_table_the_attacker_lasts_a_few_of_its_own_steps(tmp_path, features
         proof = simulation.agents[1].neighbourhood.proofs["1"]
         lasted.append(proof[-1].seq - (honest.agents[0].latest.seq if start else 0))
     assert np.median(lasted) <= 5
+
+
+def test_a_correction_that_pushes_an_honest_agent_against_the_box_proves_nothing():
+    problem = {"dataset": "diabetes", "model": "huber", "features": ["s1", "age"], "box": 0.3}
+    attacker = {"kind": "chain", "agents": [2, 3], "relayed": 0.5, "offset": 2}
+    scenario = {"topology": {"kind": "complete", "n": 5}, "problem": problem, "attacker": attacker}
+    assert summary_of(scenario, seed=729, ticks=390).false_cuts == 0

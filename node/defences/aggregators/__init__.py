@@ -62,14 +62,16 @@ class AggregationRule(Defence):
             self.rule, self.arguments = neighbourhood.compiler(ours), kinds.rule_arguments(aggregator)
 
     def begin(self, now: float, elapsed: float) -> None:
-        self.began = now - elapsed
+        self.began, self.terms, self.agreement = now - elapsed, self.settings.terms, 0
 
     def blend(self, now: float, own: Step, partner: Array, around: Array) -> Array:
         """What the rule gives the agent whose latest step is `own`."""
-        size, progress = (
-            step_size(own_terms(self.settings.terms, self.neighbourhood.stated), own.seq),
-            (now - self.began) / self.settings.ticks,
-        )
+        if own.agreement != self.agreement:
+            self.agreement, self.terms = (
+                own.agreement,
+                own_terms(self.settings.terms, self.neighbourhood.stated),
+            )
+        size, progress = step_size(self.terms, own.seq), (now - self.began) / self.settings.ticks
         state, compiler = floats(own.after), self.neighbourhood.compiler
         if len(self.weighs):
             compiler(weigh_states)(

@@ -14,7 +14,7 @@ from ...neighbourhood import CENTRE, CORRECTION, DEPTH, GAP, LASTING, LEVEL, MIX
 from ...terms import HALF, STATED, Terms, descent_terms, length, mix, own_terms, products, step_size
 
 # The rows of what an agent knows of its own gradients. From STEPS on, each holds one number.
-SUM, MEAN, AWAY, WORK, MORE_WORK, STEPS, SQUARES, NEED, JITTER, LIMIT, USUAL_JITTER, FLOOR = range(
+SUM, MEAN, AWAY, WORK, MORE_WORK, STEPS, SQUARES, NEED, JITTER, LIMIT, USUAL_JITTER, FIRST = range(
     EFFORT_ROWS := 12
 )
 RECENT = 0.5  # the weight of the newest value in each running mean

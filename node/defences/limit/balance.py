@@ -9,7 +9,7 @@ link report it. So nobody can be framed, and a flow between two attackers is cha
 import math
 
 from ....common.lanes import Array, Matrices, Matrix, State, floats, lanes, middle, rule
-from ...neighbourhood import CENTRE, DEPTH, GAP, RADIUS
+from ...neighbourhood import CENTRE, DEPTH, GAP, LASTING, RADIUS
 from ...terms import (
     LARGEST,
     LONGEST_PULL,
@@ -22,15 +22,17 @@ from ...terms import (
     products,
     step_size,
 )
-from . import AWAY, FLOOR, LIMIT, MORE_WORK, NEED, USUAL_JITTER, WORK
+from . import AWAY, FIRST, LIMIT, MORE_WORK, NEED, USUAL_JITTER, WORK
 
 LEAST_MARGIN = 1.25  # in medians; more in few dimensions, where honest gradients differ more in length
 HEADROOM = 1.08  # and its neighbours allow it this much more
 FASTEST_FALL = 0.5  # of the limit, from one report to the next
 LEAST_LIMIT = 1e-4  # of the first: room to start moving again after all gradients were zero
+FADING_LIMIT = 0.5  # of the first, fading with the step, as agents whose rows agree still have far to go
 BUCKET_DEPTH = 4.0  # in usual gradients
 CORRECTED_DEPTH = 1.0  # where link corrections carry the lasting pulls, and steps stay long
 LONGEST = 6.0  # usual gradients in any single step, which the audit checks
+FULL = 0.99  # of a link's radius
 APART = 4.0  # usual gradients between an agent and most of its neighbours
 ONE_VOTE = 1.5  # times that, as the most that a single link's gap counts
 
@@ -44,7 +46,7 @@ def first_limit(
     effort[LIMIT, 0] = effort[USUAL_JITTER, 0] = limit = (
         width / step_size(own_terms(terms, stated), 0) / BUCKET_DEPTH
     )
-    effort[FLOOR, 0] = LEAST_LIMIT * limit
+    effort[FIRST, 0] = limit
     if len(stated):
         stated[LONGEST_PULL] = LONGEST * limit
     for link in range(len(accounts)):
@@ -59,7 +61,11 @@ def set_limit(
     if len(needs):
         # Among few agents, one liar's pull would feed a wide margin.
         margin = min(LEAST_MARGIN + 1.5 / effort.shape[1], 1 + len(needs) / 8)
-        limit = max(margin * middle(needs), FASTEST_FALL * effort[LIMIT, 0], effort[FLOOR, 0])
+        own = own_terms(terms, stated)
+        floor = max(
+            LEAST_LIMIT, FADING_LIMIT * step_size(own, seq) / step_size(own, 0) * (len(stated) == STATED)
+        )
+        limit = max(margin * middle(needs), FASTEST_FALL * effort[LIMIT, 0], floor * effort[FIRST, 0])
         effort[LIMIT, 0], effort[USUAL_JITTER, 0] = min(limit, budget(terms, seq)), middle(jitters)
     stated[LONGEST_PULL] = (
         LARGEST if trusted else min(LONGEST * max(effort[LIMIT, 0], effort[USUAL_JITTER, 0]), LARGEST)
@@ -89,39 +95,44 @@ def grant(
     `claims` is that neighbour's report on each of its links, of which mine is at `place`. `echoes` is the
     other ends' on the same links. `gap` is my `own_gap`.
     """
-    dim, limit = effort.shape[1], HEADROOM * effort[LIMIT, 0]
-    said, heard, centre, put_in, flow = (
-        floats(claims),
-        floats(echoes),
-        account[CENTRE],
-        effort[MORE_WORK],
-        effort[WORK],
+    dim, limit, heard, centre = effort.shape[1], HEADROOM * effort[LIMIT, 0], floats(echoes), account[CENTRE]
+    degree, work, put_in = len(heard) // (2 * dim), effort[WORK], effort[MORE_WORK]
+    for k in lanes(dim):
+        work[k], put_in[k] = account[LASTING, k] - centre[k], 0.0
+    # A full link that cannot relay more holds its neighbour back too.
+    full = (
+        length(metric, work) > FULL * account[RADIUS, 0]
+        and length(metric, account[LASTING]) > terms.flow * limit
     )
-    degree = len(said) // (2 * dim)
     for k in lanes(dim):
-        put_in[k] = 0.0
+        work[k] = 0.0
+    used = 0  # the links that the neighbour still has
     for link in range(degree):
-        first = 2 * dim * link
-        _credit(metric, said[first : first + dim], heard[first : first + dim], terms.flow * limit, flow)
-        for k in lanes(dim):
-            put_in[k] += flow[k]
-            if link == place:
-                centre[k] = flow[k]
-    for k in lanes(dim):
-        centre[k] -= put_in[k] / degree
-        flow[k] = 0.0
-    for link in range(degree):
-        _add_vote(metric, effort, heard[dim * (2 * link + 1) : dim * (2 * link + 2)], degree, flow)
+        used += (
+            _add_vote(metric, effort, heard[dim * (2 * link + 1) : dim * (2 * link + 2)], degree, work) > 0
+            or link == place
+        )
     gap *= products(metric, account[GAP], effort[AWAY])[1] > 0  # I follow only those on the side of most
     # One that holds itself to the limit comes close. One that stands apart gets no share until it does.
-    if length(metric, flow) > _far(effort) and not gap:
+    if length(metric, work) > _far(effort) and not gap:
         for k in lanes(dim):
             centre[k] = 0.0
         account[RADIUS, 0] = account[DEPTH, 0] = 0.0
         return True
+    for link in range(degree):
+        first = 2 * dim * link
+        _credit(
+            metric, floats(claims)[first : first + dim], heard[first : first + dim], terms.flow * limit, work
+        )
+        for k in lanes(dim):
+            put_in[k] += work[k]
+            if link == place:
+                centre[k] = work[k]
+    for k in lanes(dim):
+        centre[k] -= put_in[k] / used
     depth = (BUCKET_DEPTH if len(stated) == STATED else CORRECTED_DEPTH) * max(limit, effort[USUAL_JITTER, 0])
-    account[RADIUS, 0], account[DEPTH, 0] = max(limit, gap / 2) / degree, max(depth, gap / 2)
-    return bool(length(metric, put_in) > effort[LIMIT, 0])
+    account[RADIUS, 0], account[DEPTH, 0] = max(limit, gap / 2) / used, max(depth, gap / 2)
+    return bool(full or length(metric, put_in) > effort[LIMIT, 0])
 
 
 @rule

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ....common.lanes import Array, Matrix, State, floats, lanes, peak, rule, tail, total
+from ....common.lanes import Array, Matrix, State, clamp, floats, lanes, peak, rule, tail, total
 from ...terms import STATED, Terms, budget, descent_terms, mix, step_size
 
 DEPTH = 16
@@ -74,7 +74,9 @@ def reveal(
         start = m[k] - shift[k] if len(shift) else m[k]
         g[k] = (start - after[k]) * rate
         end[k] = after[k]
-        squares += total(g[k] * g[k])
+        # A shift may leave the box, and the way back into it is no gradient.
+        moved = (clamp(start, -terms.box, terms.box) - after[k]) * rate if len(shift) else g[k]
+        squares += total(moved * moved)
         largest_m = max(largest_m, peak(abs(m[k])), peak(abs(start)))
         largest_end = max(largest_end, peak(abs(after[k])))
     step[SCALE] = 1 + largest_m + largest_end
