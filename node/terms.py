@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.lanes import Array, Lane, Matrix, State, floats, inner, lanes, rule, total
+from ..common.lanes import Array, Lane, Matrix, State, floats, inner, lanes, rule
 
 HALF = 0.5  # the partner's share in an ordinary mix
 PERIOD = 4  # wakes from one of the agents' regular checks to the next
@@ -83,15 +83,7 @@ def descent_terms(terms: Terms, stated: State, seq: int) -> Terms:
 
 
 @rule
-def products(metric: Matrix, one: Array, two: Array) -> tuple[float, float, float]:
-    """one·one, one·two and two·two, after multiplying both by the metric, if there is one."""
-    first = both = second = 0.0
-    for k in lanes(len(one)):
-        a, b = (inner(metric[k], one), inner(metric[k], two)) if len(metric) else (one[k], two[k])
-        first, both, second = first + total(a * a), both + total(a * b), second + total(b * b)
-    return first, both, second
-
-
-@rule
-def length(metric: Matrix, vector: Array) -> float:
-    return math.sqrt(products(metric, vector, vector)[0])
+def weigh(metric: Matrix, vector: Array, out: Array) -> None:
+    """An empty metric is the identity."""
+    for k in lanes(len(out)):
+        out[k] = inner(metric[k], vector) if len(metric) else vector[k]

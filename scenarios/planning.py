@@ -52,7 +52,8 @@ def make_plan(scenario: Scenario, read_table: TableReader = load_table) -> Plan:
     n, guards = len(graph.agents), Need.LIMIT in needs_of(section.kind)
     stepping, optimiser = _optimiser(scenario, problem, chosen)
     agreeing = _agreeing(scenario, graph, problem, guards or bool(chosen["aggregator"]))
-    terms, metric = problem.terms, problem.metric() if guards or chosen["in_metric"] else None
+    terms, weighs = problem.terms, (guards or chosen["in_metric"]) and not optimiser.corrects
+    metric = problem.metric() if weighs else None
     if agreeing and agreeing.metric:
         terms = terms._replace(step_scale=METRIC_STEP_DELAY, step_delay=METRIC_STEP_DELAY)
     terms = optimiser.promises(terms)

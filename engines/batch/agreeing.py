@@ -79,7 +79,7 @@ class Owners:
                 rows = self.attack.poison(rows, self.target_of(attacker))
             local.load(*rows)
             state_terms(self.optimiser, local, state, stated[i])
-            shards.append(local.shard)
+            shards.append(local.shard[:3])
         features, targets, weights = zip(*shards, strict=True)
         offsets = np.cumsum([0, *map(len, targets)])
         return Loaded(

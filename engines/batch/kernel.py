@@ -14,7 +14,7 @@ from ...common.lanes import Array, Lane, clamp, inner, rule, tail
 from ...common.streams import bits, waking
 from ...node.agent import draw_first_state
 from ...node.attacks.stubborn import Stubborn
-from ...node.defences.aggregators import Meeting, nearest_share, weigh, weigh_states
+from ...node.defences.aggregators import Meeting, nearest_share, weigh_states
 from ...node.defences.detection.frames import add_held
 from ...node.defences.limit import allow
 from ...node.insider import Turn, attack_delay, draw_noise, draw_target
@@ -22,7 +22,7 @@ from ...node.objectives import SQUARED
 from ...node.objectives.local import sampling_key
 from ...node.optimisers.dps import advance
 from ...node.optimisers.exact import correct
-from ...node.terms import HALF, STATED, Terms, descent_terms, own_terms, step_size
+from ...node.terms import HALF, STATED, Terms, descent_terms, own_terms, step_size, weigh
 from ..compiler import jit
 from ..compiler.lanes import Function, block, on_stack
 from .arrays import Attackers, Fixed, Results, Scratch, Workspace
@@ -191,7 +191,7 @@ def step(
                 links.accounts[first : fixed.starts[i + 1]],
                 int(link - np.int64(first)) if link >= 0 else -1,
             )
-            correct(work.terms, stated, links.metric, accounts, number, not answers, seq, share, own, other)
+            correct(work.terms, stated, accounts, number, not answers, seq, share, own, other)
     features, targets = block(work.features, offset, count, dim), block(work.targets, offset, count, 1)
     advance(
         work.terms,

@@ -20,7 +20,7 @@ def check(fixed: Fixed, links: Links, work: Workspace, number: int) -> None:
 @rule
 def report(fixed: Fixed, links: Links, dim: int) -> None:
     for i in range(len(links.degree)):
-        limit.sum_up(links.metric, links.accounts[fixed.starts[i] : fixed.starts[i + 1]], links.efforts[i])
+        limit.sum_up(links.accounts[fixed.starts[i] : fixed.starts[i + 1]], links.efforts[i])
         links.weights[i] = links.stated[i, WEIGHT]
     for link in range(len(links.mirror)):
         for row in range(LASTING, GAP + 1):
@@ -36,7 +36,7 @@ def act_on_reports(fixed: Fixed, links: Links, work: Workspace, i: int) -> None:
     stated, effort, count = links.stated[i], links.efforts[i], gather_needs(fixed, links, i)
     needs, jitters = links.numbers[0, :count], links.numbers[1, :count]
     balance.set_limit(work.terms, stated, effort, needs, jitters, work.seq[i], links.trusted[i])
-    gap = balance.own_gap(links.metric, links.accounts[first:last], effort, links.numbers[0, : last - first])
+    gap = balance.own_gap(links.accounts[first:last], effort, links.numbers[0, : last - first])
     work.held_back[len(links.mirror) + i] = stated[WEIGHT] < 1
     for slot in range(first, first + links.degree[i]):
         link = links.standing[slot]
@@ -50,7 +50,7 @@ def act_on_reports(fixed: Fixed, links: Links, work: Workspace, i: int) -> None:
             links.echoes[start:stop],
             links.mirror[link] - fixed.starts[j],
         )
-        over = balance.grant(work.terms, stated, links.metric, account, effort, claims, echoes, place, gap)
+        over = balance.grant(work.terms, stated, account, effort, claims, echoes, place, gap)
         work.held_back[link] = over or links.weights[j] < 1
 
 

@@ -1,11 +1,11 @@
 import numpy as np
 from msgspec.structs import replace
 
-from ...common.lanes import floats
+from ...common.lanes import floats, norm
 from ..defences import Need, limit, needs
 from ..defences.guard import Guard
 from ..messages import FlowReport, Message
-from ..terms import LARGEST, STATED, length, own_terms, step_size
+from ..terms import LARGEST, STATED, own_terms, step_size, weigh
 from . import Insider
 from ._moves import Strength, heading, is_move, reappear, restart
 from .false_summary import FalseSummary
@@ -40,15 +40,8 @@ class AtTheLimit(FalseSummary, frozen=True):
             return [message]
         pull = self.pull(insider) * (1000 if insider.memory.get("last") else 1)
         size = step_size(own_terms(settings.terms, shared.stated), message.seq)
-        centre = np.median(
-            [
-                each.state
-                for each in insider.standing
-                if each.latest.after and each.id not in insider.attacker.accomplices
-            ]
-            or around,
-            axis=0,
-        )
+        honest = [each for each in insider.standing if each.id not in insider.attacker.accomplices]
+        centre = np.median([each.state for each in honest if each.latest.after] or around, axis=0)
         state = (centre + self.offset * size * pull).clip(-settings.terms.box, settings.terms.box)
         stated = floats(message.stated).copy()
         if len(stated) > STATED:
@@ -62,6 +55,5 @@ class AtTheLimit(FalseSummary, frozen=True):
         """One limit long, in its direction."""
         guard, way = insider.defences.named["guard"], self.way(insider)
         assert isinstance(guard, Guard)
-        return np.asarray(
-            way * guard.effort[limit.LIMIT, 0] / max(length(insider.neighbourhood.metric, way), 1e-100)
-        )
+        weigh(insider.neighbourhood.metric, way, weighed := np.empty(len(way)))
+        return np.asarray(way * guard.effort[limit.LIMIT, 0] / max(norm(weighed), 1e-100))

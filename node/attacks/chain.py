@@ -3,6 +3,7 @@ from msgspec.structs import replace
 
 from ...common.lanes import floats
 from ..messages import FlowReport
+from ..terms import weigh
 from . import Insider
 from ._moves import Strength
 from .at_the_limit import AtTheLimit
@@ -21,6 +22,7 @@ class Chain(AtTheLimit, frozen=True):
     tuning = {"relayed": (0.5, 4.0, 1.0), "offset": (2.0, 3.0)}
 
     def report(self, insider: Insider, report: FlowReport) -> FlowReport:
+        weigh(insider.neighbourhood.metric, self.pull(insider), pull := np.empty(insider.settings.dim))
         dim, accomplices = insider.settings.dim, insider.attacker.accomplices
         heard = insider.defences.named["guard"].reports  # type: ignore[attr-defined]
         flows, own = floats(report.flows).reshape(-1, 2, dim).copy(), (len(accomplices), insider.id)
@@ -28,7 +30,7 @@ class Chain(AtTheLimit, frozen=True):
             if link.id in accomplices:
                 others = insider.attacker.theirs[accomplices.index(link.id)]
                 flows[link.number] = [
-                    (1 if (others, link.id) > own else -1) * self.relayed * self.pull(insider),
+                    (1 if (others, link.id) > own else -1) * self.relayed * pull,
                     np.zeros(dim),
                 ]
             elif link.id in heard and (theirs := heard[link.id][1]).neighbours == link.neighbours:

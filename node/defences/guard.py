@@ -93,7 +93,7 @@ class Guard(Defence):
 
     def _report(self) -> None:
         shared, effort = self.neighbourhood, self.effort
-        shared.compiler(limit.sum_up)(shared.metric, shared.accounts, effort)
+        shared.compiler(limit.sum_up)(shared.accounts, effort)
         own, flows = shared.latest, shared.accounts[:, LASTING : GAP + 1].tobytes()
         numbers = (
             min(effort.item(limit.NEED, 0), LARGEST),
@@ -124,9 +124,7 @@ class Guard(Defence):
         shared.compiler(balance.set_limit)(
             *self.known[:2], effort, needs, jitters, shared.latest.seq, shared.info.id in trust
         )
-        gap = shared.compiler(balance.own_gap)(
-            shared.metric, shared.accounts, effort, np.empty(len(shared.links))
-        )
+        gap = shared.compiler(balance.own_gap)(shared.accounts, effort, np.empty(len(shared.links)))
         self.held_back = {shared.info.id} if shared.stated[WEIGHT] < 1 else set()
         silent, grant = bytes(width), shared.compiler(balance.grant)
 
@@ -148,7 +146,7 @@ class Guard(Defence):
             )
             echoes = b"".join([entry(other, link.id) for other in link.neighbours])
             place = link.neighbours.index(shared.info.id)
-            if grant(*self.known, link.account, effort, claims, echoes, place, gap) or (
+            if grant(*self.known[:2], link.account, effort, claims, echoes, place, gap) or (
                 report and report.weight < 1
             ):
                 self.held_back.add(link.id)

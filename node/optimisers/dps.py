@@ -37,20 +37,11 @@ class Dps(Optimiser):
     ) -> bytes:
         if (loss := self.local.loss) is None:
             return super().step(now, seq, share, before, cited, link, opens)
-        after = self.after
+        (rows, targets, weight, batch, key), after = self.local.shard, self.after
         self.advance(
-            self.terms,
-            self.stated,
-            seq,
-            share,
-            before,
-            cited,
-            loss,
-            *self.local.shard,
-            *self.local.sampling,
-            self.mixed,
-            after,
-        )
+            self.terms, self.stated, seq, share, before, cited,
+            loss, rows, targets, weight, batch, key, self.mixed, after,
+        )  # fmt: skip
         return after.tobytes()
 
 

@@ -1,10 +1,10 @@
 import numpy as np
 
-from ...common.lanes import Array, Matrices, Matrix, State, clamp, floats, inner, lanes, rule, tail
+from ...common.lanes import Array, Matrices, Matrix, State, clamp, floats, inner, lanes, norm, rule, tail
 from ..messages import Step
 from ..neighbourhood import CENTRE, CORRECTION, RADIUS, THEIRS, Link, Neighbourhood
 from ..objectives.local import LocalObjective
-from ..terms import STATED, WEIGHT, Terms, descent_terms, length, mix, own_terms, step_size
+from ..terms import STATED, WEIGHT, Terms, descent_terms, mix, own_terms, step_size
 from . import Optimiser, descend
 from .dps import advance
 
@@ -29,11 +29,7 @@ class Exact(Optimiser):
 
     def join(self, local: LocalObjective, neighbourhood: Neighbourhood) -> None:
         super().join(local, neighbourhood)
-        self.accounts, self.metric, self.links = (
-            neighbourhood.accounts,
-            neighbourhood.metric,
-            list(neighbourhood.links.values()),
-        )
+        self.accounts, self.links = neighbourhood.accounts, list(neighbourhood.links.values())
         self.correct, self.advance = neighbourhood.compiler(correct), neighbourhood.compiler(advance)
         self.compiler = neighbourhood.compiler
         self.patience, self.dim = SILENCE * local.settings.agents, local.settings.dim
@@ -47,21 +43,10 @@ class Exact(Optimiser):
         if self.links and (turn := self.links[seq % len(self.links)]).heard < now - self.patience:
             turn.account[: THEIRS + 1] = 0.0  # or a dead agent's rows would go on pulling
         number, stated, local = link.number if link else -1, self.stated, self.local
-        self.correct(self.terms, stated, self.metric, self.accounts, number, opens, seq, share, before, cited)
+        self.correct(self.terms, stated, self.accounts, number, opens, seq, share, before, cited)
         if local.loss is not None:
-            self.advance(
-                self.terms,
-                stated,
-                seq,
-                share,
-                before,
-                cited,
-                local.loss,
-                *local.shard,
-                *local.sampling,
-                self.mixed,
-                self.after,
-            )
+            known = self.terms, stated, seq, share, before, cited
+            self.advance(*known, local.loss, *local.shard, self.mixed, self.after)
             return self.after.tobytes()
         terms, shift = descent_terms(self.terms, stated, seq), tail(stated, STATED + self.dim)
         self.mixed[:] = mix(floats(before), floats(cited), share)
@@ -78,7 +63,7 @@ class Exact(Optimiser):
 
 @rule
 def correct(
-    terms: Terms, stated: Array, metric: Matrix, accounts: Matrices, link: int, opens: bool,
+    terms: Terms, stated: Array, accounts: Matrices, link: int, opens: bool,
     seq: int, share: float, before: State, cited: State,
 ) -> None:  # fmt: skip
     """Move a link's correction, unless `link` is −1. Write it and the step's shift into `stated`."""
@@ -90,7 +75,7 @@ def correct(
             held, theirs = account[CORRECTION, k], account[THEIRS, k]
             wanted = (held - theirs) / 2 + gain * (own[k] - other[k]) if opens else -theirs
             new[k] = held + 2 * share * (wanted - held) + account[CENTRE, k]
-        kept = min(1.0, account[RADIUS, 0] / max(length(metric, new), 1e-300))
+        kept = min(1.0, account[RADIUS, 0] / max(norm(new), 1e-300))
         for k in lanes(dim):
             account[CORRECTION, k] = new[k] = kept * new[k] - account[CENTRE, k]
     # An agent with steep rows takes a shorter step, and its corrections must still balance its gradient.

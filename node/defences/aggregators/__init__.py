@@ -7,11 +7,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from ....common import kinds
-from ....common.lanes import Array, Matrix, clamp, floats, inner, lanes, rule, total
+from ....common.lanes import Array, Matrix, clamp, floats, lanes, rule, total
 from ...config import Part, Settings
 from ...messages import Step
 from ...neighbourhood import Link, Neighbourhood
-from ...terms import HALF, own_terms, step_size
+from ...terms import HALF, own_terms, step_size, weigh
 from .. import Defence, Offer
 
 
@@ -112,12 +112,6 @@ def metric_of(settings: Settings) -> tuple[Array, Array]:
     if not (len(metric) and settings.in_metric):
         return metric[:0], metric[:0]
     return metric, np.asarray(np.linalg.inv(metric), float)
-
-
-@rule
-def weigh(metric: Matrix, state: Array, out: Array) -> None:
-    for k in lanes(len(out)):
-        out[k] = inner(metric[k], state)
 
 
 @rule

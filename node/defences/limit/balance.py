@@ -8,7 +8,7 @@ link report it. So nobody can be framed, and a flow between two attackers is cha
 
 import math
 
-from ....common.lanes import Array, Matrices, Matrix, State, floats, lanes, middle, rule
+from ....common.lanes import Array, Matrices, Matrix, State, floats, inner, lanes, middle, norm, rule, total
 from ...neighbourhood import CENTRE, DEPTH, GAP, LASTING, RADIUS
 from ...terms import (
     LARGEST,
@@ -17,9 +17,7 @@ from ...terms import (
     WEIGHT,
     Terms,
     budget,
-    length,
     own_terms,
-    products,
     step_size,
 )
 from . import AWAY, FIRST, LIMIT, MORE_WORK, NEED, USUAL_JITTER, WORK
@@ -75,19 +73,19 @@ def set_limit(
 
 
 @rule
-def own_gap(metric: Matrix, accounts: Matrices, effort: Matrix, gaps: Array) -> float:
+def own_gap(accounts: Matrices, effort: Matrix, gaps: Array) -> float:
     """How far I stand from most of my neighbours, if I stand apart, and otherwise 0."""
     mean = effort[AWAY]
     for k in lanes(len(mean)):
         mean[k] = 0.0
     for link in range(len(accounts)):
-        gaps[link] = -_add_vote(metric, effort, accounts[link, GAP], len(accounts), mean)
-    return -middle(gaps) if length(metric, mean) > _far(effort) else 0.0
+        gaps[link] = -_add_vote(effort, accounts[link, GAP], len(accounts), mean)
+    return -middle(gaps) if norm(mean) > _far(effort) else 0.0
 
 
 @rule
 def grant(
-    terms: Terms, stated: Array, metric: Matrix, account: Matrix, effort: Matrix,
+    terms: Terms, stated: Array, account: Matrix, effort: Matrix,
     claims: State, echoes: State, place: int, gap: float,
 ) -> bool:  # fmt: skip
     """Set a link's centre, radius and depth. True if its neighbour is held back.
@@ -100,30 +98,25 @@ def grant(
     for k in lanes(dim):
         work[k], put_in[k] = account[LASTING, k] - centre[k], 0.0
     # A full link that cannot relay more holds its neighbour back too.
-    full = (
-        length(metric, work) > FULL * account[RADIUS, 0]
-        and length(metric, account[LASTING]) > terms.flow * limit
-    )
+    full = norm(work) > FULL * account[RADIUS, 0] and norm(account[LASTING]) > terms.flow * limit
     for k in lanes(dim):
         work[k] = 0.0
     used = 0  # the links that the neighbour still has
     for link in range(degree):
         used += (
-            _add_vote(metric, effort, heard[dim * (2 * link + 1) : dim * (2 * link + 2)], degree, work) > 0
+            _add_vote(effort, heard[dim * (2 * link + 1) : dim * (2 * link + 2)], degree, work) > 0
             or link == place
         )
-    gap *= products(metric, account[GAP], effort[AWAY])[1] > 0  # I follow only those on the side of most
+    gap *= inner(account[GAP], effort[AWAY]) > 0  # I follow only those on the side of most
     # One that holds itself to the limit comes close. One that stands apart gets no share until it does.
-    if length(metric, work) > _far(effort) and not gap:
+    if norm(work) > _far(effort) and not gap:
         for k in lanes(dim):
             centre[k] = 0.0
         account[RADIUS, 0] = account[DEPTH, 0] = 0.0
         return True
     for link in range(degree):
         first = 2 * dim * link
-        _credit(
-            metric, floats(claims)[first : first + dim], heard[first : first + dim], terms.flow * limit, work
-        )
+        _credit(floats(claims)[first : first + dim], heard[first : first + dim], terms.flow * limit, work)
         for k in lanes(dim):
             put_in[k] += work[k]
             if link == place:
@@ -132,26 +125,26 @@ def grant(
         centre[k] -= put_in[k] / used
     depth = (BUCKET_DEPTH if len(stated) == STATED else CORRECTED_DEPTH) * max(limit, effort[USUAL_JITTER, 0])
     account[RADIUS, 0], account[DEPTH, 0] = max(limit, gap / 2) / used, max(depth, gap / 2)
-    return bool(full or length(metric, put_in) > effort[LIMIT, 0])
+    return bool(full or norm(put_in) > effort[LIMIT, 0])
 
 
 @rule
-def _credit(metric: Matrix, claim: Array, echo: Array, most: float, out: Array) -> None:
+def _credit(claim: Array, echo: Array, most: float, out: Array) -> None:
     """The flow that both ends agree on, and no longer than `most`. Along one line, it is the smaller."""
-    claimed, both, echoed = products(metric, claim, echo)
-    agreed, disputed = (
-        math.sqrt(max(0.0, claimed - 2 * both + echoed)),
-        math.sqrt(max(0.0, claimed + 2 * both + echoed)),
-    )
+    agreed = disputed = 0.0
+    for k in lanes(len(out)):
+        agreed += total((echo[k] - claim[k]) ** 2)
+        disputed += total((echo[k] + claim[k]) ** 2)
+    agreed, disputed = math.sqrt(agreed), math.sqrt(disputed)
     scale = min((agreed - disputed) / 2, most) / agreed if agreed > disputed else 0.0
     for k in lanes(len(out)):
         out[k] = scale * (echo[k] - claim[k])
 
 
 @rule
-def _add_vote(metric: Matrix, effort: Matrix, gap: Array, voters: int, mean: Array) -> float:
+def _add_vote(effort: Matrix, gap: Array, voters: int, mean: Array) -> float:
     """Add one link's gap to a mean, and return its length."""
-    size = length(metric, gap)
+    size = norm(gap)
     scale = min(1.0, ONE_VOTE * _far(effort) / max(size, 1e-300)) / voters
     for k in lanes(len(mean)):
         mean[k] += scale * gap[k]

@@ -21,6 +21,8 @@ class Shard(NamedTuple):
     features: Array
     targets: Array
     weight: float  # of one row's loss
+    batch: int  # rows for each gradient; 0: all
+    key: int  # of the stream that draws them
 
 
 @rule
@@ -38,10 +40,10 @@ class LocalObjective:
         self.loss = linear.code if linear and self.plain else None
         self.sampler = np.random.default_rng(stream(key, "rows")) if settings.batch else None
         self.agreement: Agreement | None = None
-        self.key, self.sampling = key, (0, 0)  # a mini-batch's size, and its stream
+        self.key, self.sampling = key, 0
 
     def begin(self, instance: int) -> None:
-        self.agreement, self.sampling = None, (self.settings.batch, int(sampling_key(self.key, instance)))
+        self.agreement, self.sampling = None, int(sampling_key(self.key, instance))
 
     def working_rows(self, rows: Rows) -> Rows:
         if not self.agreement:
@@ -78,18 +80,18 @@ class LocalObjective:
             self.ridge, self.lasso = self.part * self.ridge, self.part * self.lasso
         if isinstance(self.objective, LinearModel) and not settings.batch:
             features, targets = self.objective.compress(features, targets)
-        self.shard = Shard(features, targets, self.part * weight)
+        self.shard = Shard(features, targets, self.part * weight, settings.batch, self.sampling)
 
     def curvature_at(self, state: Array) -> float:
         """Far below the bound `curvature`, once a logistic model tells its classes apart."""
-        features, targets, weight = self.shard
+        features, targets, weight = self.shard[:3]
         if not (self.settings.agreeing and self.settings.agreeing.renews and len(targets)):
             return self.curvature
         return self._steepest(state, features, weight)
 
     def gradient(self, state: Array) -> Array:
         """Without a lasso, which has none at zero."""
-        features, targets, weight = self.shard
+        features, targets, weight = self.shard[:3]
         if not (rows := len(targets)):
             return np.zeros(len(state))
         if self.sampler and self.settings.batch < rows:
