@@ -42,6 +42,13 @@ WAITING = -1  # as the id of an agent's agreement, before it has one
 
 
 class Agent:
+    # Slots keep a large simulation's agents in the processor's cache.
+    __slots__ = (
+        "agreement", "began", "config", "defences", "due", "early", "ends", "epoch", "finished", "first_seq",
+        "held", "id", "instance", "keys", "links", "local", "mismatched", "negotiation", "neighbourhood",
+        "optimiser", "repeated", "rows", "settings", "standing", "sync",
+    )  # fmt: skip
+
     def __init__(self, config: AgentConfig, optimiser: Optimiser, defences: Stack) -> None:
         self.config, self.optimiser, self.defences = config, optimiser, defences
         self.id, self.settings, self.rows = config.info.id, config.info.settings, config.rows

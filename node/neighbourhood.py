@@ -36,7 +36,6 @@ class Link:
         "account",
         "checks",
         "cut",
-        "heard",
         "hears",
         "id",
         "latest",
@@ -51,7 +50,6 @@ class Link:
         self, agent: str, number: int, neighbours: tuple[str, ...], digest: bytes, account: Array
     ) -> None:
         self.id, self.number, self.neighbours, self.account = agent, number, neighbours, account
-        self.heard = 0.0  # when its latest step came
         self.stamp = stamp(digest, neighbours)
         self.cut: Verdict | None = None
         self.readmitted = False  # by an operator, so old proofs that still travel do not count

@@ -54,7 +54,7 @@ class Stack:
             defence.check(now, link, step)
         if step.seq <= latest.seq:
             return False
-        link.latest, link.heard = step, now
+        link.latest = step
         for defence in link.hears:
             if reason := defence.hear(now, link, step):
                 self._suspect(now, link, defence, reason)

@@ -78,6 +78,7 @@ class Links(NamedTuple):
     numbers: Array  # two rows to work in
     audited: Lane
     history: Array
+    step: Array
     around: Array
 
 

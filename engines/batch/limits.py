@@ -10,9 +10,9 @@ from .arrays import Fixed, Links, Workspace
 
 @rule
 def check(fixed: Fixed, links: Links, work: Workspace, number: int) -> None:
-    if number % 2 == 0:
+    if balance.is_busy(number) and number % 2 == 0:
         report(fixed, links, len(work.after))
-    elif number > 1:
+    elif balance.is_busy(number):
         for i in range(len(links.degree)):
             act_on_reports(fixed, links, work, i)
 

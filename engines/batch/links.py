@@ -92,7 +92,9 @@ def hear(
             work.after,
         )
     if links.audited[i]:
-        found = examine(work.terms, stated, links.history[i], seq, share, work.before, work.cited, work.after)
+        found = examine(
+            work.terms, stated, links.history[i], links.step, seq, share, work.before, work.cited, work.after
+        )
         if found:
             convict(fixed, attackers, links, work, i, tick, found)
     if links.corrects and link >= 0 and links.spent[links.mirror[link]] != CUT:

@@ -21,7 +21,7 @@ from ...node.defences import Need, limit, needs
 from ...node.defences.aggregators import Aggregator, Meeting, metric_of
 from ...node.defences.detectors import View
 from ...node.defences.proofs import proofs_cut
-from ...node.defences.proofs.inequalities import blank_history
+from ...node.defences.proofs.inequalities import blank_history, blank_step
 from ...node.insider import Turn, given_target
 from ...node.neighbourhood import ACCOUNT_ROWS
 from ...node.optimisers import Optimiser
@@ -257,6 +257,7 @@ class IdealNetwork:
             numbers=np.empty((2, n)),
             audited=np.empty(n, bool),
             history=blank_history(dim, n * settings.audits),
+            step=blank_step(dim),
             around=np.empty((np.diff(self.starts).max(), dim)),
         )
 

@@ -67,26 +67,28 @@ class Negotiation:
         self.agreement: Agreement | None = None
         self.check, self.due = 0, math.inf
         self.changed = self.unadopted = self.apart = False
+        self.by_hash: dict[bytes, Declaration] = {}
         self.owed: dict[bytes, Declaration] = {}
 
     def start(self, now: float, saved: bytes) -> None:
         self.check, self.due = self.shared.next_check(now, self.began)
         if saved:
             negotiated = msgspec.msgpack.decode(saved, type=Negotiated)
-            for each in negotiated.held:
+            for each in filter(self._is_valid, negotiated.held):  # the settings may have changed since
                 self._hold(replace(each, settings=self.shared.sender[1]))
-            self.agreement, self.apart = negotiated.agreement, True
+            if negotiated.agreement and negotiated.agreement.suits(self.shared.settings):
+                self.agreement, self.apart = negotiated.agreement, True
         if self.summariser and self.shared.info.id not in self.held:
             self._declare(self.check // ROUND * self.agreeing.renews)
 
     def saved(self) -> bytes:
-        return encode(Negotiated(self._declarations(), self.agreement))
+        return encode(Negotiated(list(self.by_hash.values()), self.agreement))
 
     def hear(self, message: Declaration | Request) -> None:
         if message.instance != self.instance:
             return
         if isinstance(message, Request):
-            own, theirs = self._by_hash(), set(message.held)
+            own, theirs = self.by_hash, set(message.held)
             self.owed |= {key: each for key, each in own.items() if key not in theirs}
             self.apart |= not theirs <= own.keys()
         elif self._is_news(message) and self._is_valid(message):
@@ -98,7 +100,7 @@ class Negotiation:
             self.shared.messages += tuple(self.owed.values())
             self.owed = {}
         if self.apart or not self.agreement:
-            self.shared.messages += (Request(*self.shared.sender, self.instance, tuple(self._by_hash())),)
+            self.shared.messages += (Request(*self.shared.sender, self.instance, tuple(self.by_hash)),)
             self.apart = False
 
     def deadline(self, now: float, state: Array | None) -> None:
@@ -143,6 +145,12 @@ class Negotiation:
             *(each for each in self.held.get(new.author, ()) if each.round == new.round),
             new,
         ]
+        self.by_hash = {
+            key: each
+            for key, each in self.by_hash.items()
+            if each.author != new.author or each.round == new.round
+        }
+        self.by_hash[hashlib.sha256(_statement(new)).digest()[:12]] = new
         self.changed = self.unadopted = True
 
     def _adopt(self) -> None:
@@ -150,12 +158,6 @@ class Negotiation:
         new, self.unadopted = agree(self.shared.settings, single), False
         if not self.agreement or new.id != self.agreement.id:
             self.agreement = new
-
-    def _declarations(self) -> list[Declaration]:
-        return [each for versions in self.held.values() for each in versions]
-
-    def _by_hash(self) -> dict[bytes, Declaration]:
-        return {hashlib.sha256(_statement(each)).digest()[:12]: each for each in self._declarations()}
 
 
 def _statement(declaration: Declaration) -> bytes:

@@ -24,7 +24,7 @@ class Chain(AtTheLimit, frozen=True):
     def report(self, insider: Insider, report: FlowReport) -> FlowReport:
         weigh(insider.neighbourhood.metric, self.pull(insider), pull := np.empty(insider.settings.dim))
         dim, accomplices = insider.settings.dim, insider.attacker.accomplices
-        heard = insider.defences.named["guard"].reports  # type: ignore[attr-defined]
+        heard = insider.defences.named["guard"].reports.held  # type: ignore[attr-defined]
         flows, own = floats(report.flows).reshape(-1, 2, dim).copy(), (len(accomplices), insider.id)
         for link in insider.links.values():
             if link.id in accomplices:
@@ -33,7 +33,7 @@ class Chain(AtTheLimit, frozen=True):
                     (1 if (others, link.id) > own else -1) * self.relayed * pull,
                     np.zeros(dim),
                 ]
-            elif link.id in heard and (theirs := heard[link.id][1]).neighbours == link.neighbours:
+            elif link.id in heard and (theirs := heard[link.id].report).neighbours == link.neighbours:
                 flows[link.number, 0] = -floats(theirs.flows).reshape(-1, 2, dim)[
                     link.neighbours.index(insider.id), 0
                 ]

@@ -1,7 +1,7 @@
 import numpy as np
 
 from ...common.lanes import Array, Matrices, Matrix, State, clamp, floats, inner, lanes, norm, rule, tail
-from ..messages import Step
+from ..messages import UNHEARD, Step
 from ..neighbourhood import CENTRE, CORRECTION, RADIUS, THEIRS, Link, Neighbourhood
 from ..objectives.local import LocalObjective
 from ..terms import STATED, WEIGHT, Terms, descent_terms, mix, own_terms, step_size
@@ -32,6 +32,7 @@ class Exact(Optimiser):
         self.accounts, self.links = neighbourhood.accounts, list(neighbourhood.links.values())
         self.correct, self.advance = neighbourhood.compiler(correct), neighbourhood.compiler(advance)
         self.compiler = neighbourhood.compiler
+        self.heard = [(UNHEARD, 0.0)] * len(self.links)  # each one's latest step, and since when
         self.patience, self.dim = SILENCE * local.settings.agents, local.settings.dim
 
     def hear(self, link: Link, step: Step) -> None:
@@ -40,8 +41,8 @@ class Exact(Optimiser):
     def step(
         self, now: float, seq: int, share: float, before: bytes, cited: bytes, link: Link | None, opens: bool
     ) -> bytes:
-        if self.links and (turn := self.links[seq % len(self.links)]).heard < now - self.patience:
-            turn.account[: THEIRS + 1] = 0.0  # or a dead agent's rows would go on pulling
+        if self.links:
+            self._forget_the_silent(now, seq % len(self.links))
         number, stated, local = link.number if link else -1, self.stated, self.local
         self.correct(self.terms, stated, self.accounts, number, opens, seq, share, before, cited)
         if local.loss is not None:
@@ -59,6 +60,14 @@ class Exact(Optimiser):
             )
         descend(terms, seq, self.mixed, shift, self.after)
         return self.after.tobytes()
+
+    def _forget_the_silent(self, now: float, number: int) -> None:
+        """Or a dead agent's rows would go on pulling. Each step looks at one link."""
+        link, (latest, since) = self.links[number], self.heard[number]
+        if link.latest is not latest:
+            self.heard[number] = link.latest, now
+        elif now - since > self.patience:
+            link.account[: THEIRS + 1] = 0.0
 
 
 @rule

@@ -45,7 +45,7 @@ def stay_down_after_a_crash(patch):
 
     def deaf(self, client, now):
         restart(self, client, now)
-        client.agent.exchange = lambda *_: None
+        client.agent.standing.clear()
 
     patch.setattr(Simulation, "_restart", deaf)
 

@@ -9,7 +9,7 @@ from stories import plan_of, summary_of
 from gossipguard.common.lanes import uncompiled
 from gossipguard.engines.compiler import compiled
 from gossipguard.engines.sim import Simulation
-from gossipguard.node.defences.proofs.inequalities import blank_history, examine
+from gossipguard.node.defences.proofs.inequalities import blank_history, blank_step, examine
 from gossipguard.node.objectives.absolute import Absolute
 from gossipguard.node.objectives.huber import Huber
 from gossipguard.node.objectives.linear import Linear
@@ -57,7 +57,7 @@ def convicted(
             mixed,
             after,
         )
-        if compiler(examine)(terms, b"", history, seq + step + 1, 0.5, before, cited, after.tobytes()):
+        if compiler(examine)(terms, b"", history, blank_step(dim), seq + step + 1, 0.5, before, cited, after.tobytes()):
             return True
         before = after.tobytes()
     return False

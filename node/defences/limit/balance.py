@@ -31,8 +31,15 @@ BUCKET_DEPTH = 4.0  # in usual gradients
 CORRECTED_DEPTH = 1.0  # where link corrections carry the lasting pulls, and steps stay long
 LONGEST = 6.0  # usual gradients in any single step, which the audit checks
 FULL = 0.99  # of a link's radius
+EARLY_CHECKS = 64
 APART = 4.0  # usual gradients between an agent and most of its neighbours
 ONE_VOTE = 1.5  # times that, as the most that a single link's gap counts
+
+
+@rule
+def is_busy(check: int) -> bool:
+    """Agents report at even checks, and act at odd ones. Later, when little changes, they skip half."""
+    return check > 1 and (check < EARLY_CHECKS or check % 4 < 2)
 
 
 @rule

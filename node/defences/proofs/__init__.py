@@ -5,9 +5,11 @@ draw from an honest agent. Steps may arrive in any order, and a missing one prov
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
+from threading import get_ident
 from typing import NamedTuple
 
-from ....common.lanes import Compiler, uncompiled
+from ....common.lanes import Array, Compiler, uncompiled
 from ...config import Settings, stamp
 from ...keys import Keys
 from ...messages import Step, well_formed
@@ -41,15 +43,21 @@ def proofs_cut(settings: Settings) -> bool:
     return settings.cuts and Need.AUDIT in needs(settings)
 
 
+@lru_cache(maxsize=4)
+def _work(dim: int, thread: int) -> Array:
+    """One for all of a thread's logs, so that it stays in the processor's cache."""
+    return inequalities.blank_step(dim)
+
+
 class StepLog:
-    __slots__ = ("cited", "compiler", "examine", "history", "settings", "steps", "terms", "vouched")
+    __slots__ = ("cited", "compiler", "examine", "history", "settings", "steps", "terms", "vouched", "work")
 
     def __init__(
         self, settings: Settings, neighbours: tuple[str, ...], keys: Keys, compiler: Compiler
     ) -> None:
         self.settings, self.terms, self.compiler = settings, settings.terms, compiler
         self.vouched, self.examine = keys.vouched, compiler(inequalities.examine)
-        self.history = inequalities.blank_history(settings.dim)
+        self.history, self.work = inequalities.blank_history(settings.dim), _work(settings.dim, get_ident())
         self.steps: list[Step | None] = [None] * DEPTH
         self.cited: dict[str, Step | None] = dict.fromkeys(neighbours)  # the latest step to cite each
 
@@ -85,6 +93,7 @@ class StepLog:
                 self.terms,
                 step.stated,
                 self.history,
+                self.work,
                 seq,
                 step.share,
                 step.before,
@@ -95,7 +104,7 @@ class StepLog:
                 return self._numerical(step, *divmod(found, DEPTH))
         steps[seq % DEPTH] = step
         if not step.partner_state:
-            self.history[seq % DEPTH] = 0
+            self.history[:, seq % DEPTH] = 0
         return None
 
     def _starts_outside(self, step: Step) -> bool:

@@ -15,12 +15,18 @@ DEPTH = 16
 EPSILON = 2.0**-52
 INNOCENT, SIZE, CONVEXITY, SMOOTHNESS, FAR_START = range(5)
 
-# A history holds DEPTH steps and the one under examination. A row is m, g and after, then these:
-SLACK, SCALE, BUDGET, CAPPED, DOUBTFUL = range(-5, 0)
+# A step is m, g and after, then these. A history has a column for each of DEPTH steps, so that one pass
+# compares a new step with them all, and two more rows to work in.
+SLACK, SCALE, BUDGET, CAPPED = range(-4, 0)
+ALONG, SQUARES = -2, -1
 
 
 def blank_history(dim: int, *count: int) -> Array:
-    return np.zeros((*count, DEPTH + 1, 3 * dim + 5))
+    return np.zeros((*count, 3 * dim + 6, DEPTH))
+
+
+def blank_step(dim: int) -> Array:
+    return np.zeros(3 * dim + 4)
 
 
 @rule
@@ -36,27 +42,31 @@ def examine(
     public: Terms,
     stated: State,
     history: Matrix,
+    step: Array,
     seq: int,
     share: float,
     before: State,
     cited: State,
     after: State,
 ) -> int:
-    """Check step `seq` and file it. Returns INNOCENT, or DEPTH · the broken rule + the other step's row."""
-    step, dim = history[DEPTH], len(floats(after))
+    """Check step `seq`, in `step`, and file it.
+
+    Returns INNOCENT, or DEPTH · the broken rule + the other step's column.
+    """
+    dim = len(floats(after))
     terms, shift = descent_terms(public, stated, seq - 1), tail(stated, STATED + dim)
     if not reveal(terms, step, seq, share, floats(before), floats(cited), shift, floats(after)):
         return SIZE * DEPTH
     if not terms.convex:
         return INNOCENT
-    if screen(terms, history, dim):
+    if screen(terms, history, step, dim):
         for row in range(DEPTH):
-            if history[row, DOUBTFUL]:
-                broken = compare(terms, step, history[row], dim)
+            if history[ALONG, row]:
+                broken = compare(terms, step, history[:ALONG, row], dim)
                 if broken:
                     return broken * DEPTH + row
     for k in lanes(len(step)):
-        history[seq % DEPTH, k] = step[k]
+        history[k, seq % DEPTH] = step[k]
     return INNOCENT
 
 
@@ -90,19 +100,23 @@ def reveal(
 
 
 @rule
-def screen(terms: Terms, history: Array, dim: int) -> bool:
-    """Mark the pairs that need `compare`: those that fail |Δg|² ≤ L′·Δg·Δ, which implies all its checks."""
-    m, g, gradients = history[DEPTH], history[DEPTH, dim:], history[:, dim:]
-    doubts = 0.0
+def screen(terms: Terms, history: Matrix, step: Array, dim: int) -> bool:
+    """Mark in ALONG the pairs for `compare`: they fail |Δg|² ≤ L′·Δg·Δ, which implies all its checks."""
+    states, gradients, g = history.T, history[dim:].T, step[dim:]
+    along, squares, filed = history[ALONG], history[SQUARES], history[ALONG + SLACK]
     for row in lanes(DEPTH):
-        along = squares = 0.0
-        for k in lanes(dim):
-            change = g[k] - gradients[row, k]
-            along += total(change * (m[k] - history[row, k]))
-            squares += total(change * change)
-        bent = squares * terms.smooth > 1.01 * terms.curvature * along
-        history[row, DOUBTFUL] = bent & (history[row, SLACK] > 0)
-        doubts += total(history[row, DOUBTFUL])
+        along[row] = squares[row] = 0.0
+    for k in lanes(dim):
+        m_k, g_k = step[k], g[k]
+        for row in lanes(DEPTH):
+            change = g_k - gradients[row, k]
+            along[row] += total(change * (m_k - states[row, k]))
+            squares[row] += total(change * change)
+    doubts, curvature = 0, 1.01 * terms.curvature
+    for row in lanes(DEPTH):
+        doubtful = (squares[row] * terms.smooth > curvature * along[row]) & (filed[row] > 0)
+        along[row] = doubtful
+        doubts += total(doubtful)
     return doubts > 0
 
 
