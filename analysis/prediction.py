@@ -52,10 +52,8 @@ class Predictor:
         ):
             raise InputError(f"{path}: its parameters and its estimate do not fit together")
         prefix = f"{model.classes[1]}: " if outcomes > 2 else ""
-        self.objective, self.names = (
-            objective,
-            [name.removeprefix(prefix) for name in model.parameters[: width - 1]],
-        )
+        self.objective = objective
+        self.names = [name.removeprefix(prefix) for name in model.parameters[: width - 1]]
         sources = {
             f"{column}={level}": column for column, levels in model.categories.items() for level in levels
         }

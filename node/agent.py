@@ -335,12 +335,10 @@ class Agent:
     def _follow_agreement(self, now: float, saved: Checkpoint | None = None) -> None:
         """Take up any new agreement, and carry the state and the links' pulls into its units."""
         assert self.negotiation
-        old, new, dim, box = (
-            self.local.agreement,
-            self.negotiation.agreement,
-            self.settings.dim,
-            self.settings.terms.box,
-        )
+        old = self.local.agreement
+        new = self.negotiation.agreement
+        dim = self.settings.dim
+        box = self.settings.terms.box
         if new is old or not new:
             return
         seq, state = (saved.seq, saved.state) if saved else (0, b"")

@@ -10,6 +10,7 @@ from ..results.summary import Entry, Summary
 from .layout import Layout, lay_out
 
 FOLLOWED = 8  # with more instances than this, only the end of each is drawn
+LEAST_LOSS = 1e-14  # anything less is rounding, and a zero has no place on a log axis
 
 
 class Course(NamedTuple):
@@ -40,7 +41,7 @@ def course_of(history: History) -> Course:
         optimum,
         None if history.target is None else np.repeat(history.target[:count], each, axis=0),
         np.linalg.norm(states - optimum[:, None], axis=2),
-        history.excess_loss[:count, snapshots].ravel(),
+        history.excess_loss[:count, snapshots].ravel().clip(LEAST_LOSS),
         "" if count <= FOLLOWED else f"at the end of {part}",
     )
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from ..experiments.arena import load_arena
 from ..experiments.arena.ranking import INTERVAL
+from ..pictures.course import LEAST_LOSS
 from ..web.chart import Chart, compared, spans_decades
 from .content import Cell, Content, Panel, figure, haste, interval, saved_figure, table
 
@@ -50,8 +51,13 @@ def _headline(ranking: pl.DataFrame) -> str:
 def _worst_cases(name: str, ranking: pl.DataFrame) -> Panel:
     places = [float(place) for place in range(len(ranking))]
     series = [
-        compared(0, "without attack", places, ranking["clean_loss"].to_list()),
-        compared(1, "under its worst attack", places, *(ranking[each].to_list() for each in INTERVAL)),
+        compared(0, "without attack", places, ranking["clean_loss"].clip(LEAST_LOSS).to_list()),
+        compared(
+            1,
+            "under its worst attack",
+            places,
+            *(ranking[each].clip(LEAST_LOSS).to_list() for each in INTERVAL),
+        ),
     ]
     series[1].names = [f"under {attack}" for attack in ranking["worst_attack"]]
     defences = ranking["defence"].to_list()

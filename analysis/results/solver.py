@@ -23,10 +23,8 @@ class Loss:
         if isinstance(objective, Linear) and len(targets) > features.shape[1] + 1:
             triangle = np.asarray(np.linalg.qr(np.column_stack(self.rows), mode="r"))
             self.rows = triangle[:, :-1].copy(), triangle[:, -1].copy()
-        self.factor, self.penalised = (
-            len(self.rows[1]) / self.count,
-            bool(self.ridge.any() or self.lasso.any()),
-        )
+        self.factor = len(self.rows[1]) / self.count
+        self.penalised = bool(self.ridge.any() or self.lasso.any())
 
     def __call__(self, state: Array) -> float:
         return self.mean(state[None])

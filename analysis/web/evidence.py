@@ -76,10 +76,8 @@ def weigh(verdict: Verdict, settings: Settings, neighbours: tuple[str, ...]) -> 
 
 def _reveal(step: Step, settings: Settings) -> Revealed:
     mixed = np.asarray(mix(floats(step.before), floats(step.partner_state), step.share))
-    shift, terms = (
-        tail(step.stated, STATED + len(mixed)),
-        descent_terms(settings.terms, step.stated, step.seq - 1),
-    )
+    shift = tail(step.stated, STATED + len(mixed))
+    terms = descent_terms(settings.terms, step.stated, step.seq - 1)
     return Revealed(
         mixed, (mixed - (shift if len(shift) else 0) - floats(step.after)) / step_size(terms, step.seq - 1)
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...common.lanes import Array, Lane
-from ...node.agreement.negotiation import DECLARES, ROUND, agree
+from ...node.agreement.negotiation import DECLARES, ROUND, Entry, agree
 from ...node.agreement.summary import Summariser
 from ...node.attacks import Attack
 from ...node.config import AttackerConfig
@@ -42,12 +42,11 @@ class Owners:
             i: Summariser(plan.settings, self.local.objective, self._rows(i))
             for i in map(plan.index.__getitem__, agreeing.committee if agreeing else ())
         }
-        self.declared = {i: self._declared(i) for i in self.summarisers}
+        self.declared = {i: self._declared(i, 0) for i in self.summarisers}
         self.agreement = self._agree()
 
     def _agree(self) -> Agreement | None:
-        summaries = [(self.plan.graph.agents[i], summary) for i, summary in self.declared.items()]
-        return agree(self.plan.settings, summaries) if summaries else None
+        return agree(self.plan.settings, self.declared.values()) if self.declared else None
 
     def check(self, number: int, scratch: Scratch, links: Links) -> bool:
         """What each agent does at one of a round's last checks. True if it took up a new agreement."""
@@ -56,7 +55,7 @@ class Owners:
         if number % ROUND == DECLARES:
             for i, summariser in self.summarisers.items():
                 if summariser.renew(old.user_states(scratch.states[i])):
-                    self.declared[i] = self._declared(i)
+                    self.declared[i] = self._declared(i, number // ROUND + 1)
             return False
         if not (new := self._agree()) or new.id == old.id:
             return False
@@ -94,6 +93,7 @@ class Owners:
             else rows
         )
 
-    def _declared(self, agent: int) -> bytes:
+    def _declared(self, agent: int, number: int) -> Entry:
         summary = self.summarisers[agent].latest
-        return (self.attack.declare(summary) if agent in self.plan.attackers else summary).to_bytes()
+        declared = self.attack.declare(summary) if agent in self.plan.attackers else summary
+        return self.plan.graph.agents[agent], number, declared.to_bytes()

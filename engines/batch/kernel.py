@@ -164,10 +164,8 @@ def step(
             return False
         else:
             if links.blends and not attacks:
-                around, size = (
-                    links.around[: gather(fixed, links, work, i)],
-                    step_size(own_terms(work.terms, stated), seq),
-                )
+                around = links.around[: gather(fixed, links, work, i)]
+                size = step_size(own_terms(work.terms, stated), seq)
                 if len(links.weighs):
                     rows = weigh_states(links.weighs, own, other, around, links.weighed)
                     seen = links.weighed[0], links.weighed[1], links.weighed[2:rows], links.knobs[i]
@@ -187,10 +185,8 @@ def step(
                 share = allow(work.terms, stated, links.metric, account, effort, seq, own, other, share)
         if links.corrects:
             first = fixed.starts[i]
-            accounts, number = (
-                links.accounts[first : fixed.starts[i + 1]],
-                int(link - np.int64(first)) if link >= 0 else -1,
-            )
+            accounts = links.accounts[first : fixed.starts[i + 1]]
+            number = int(link - np.int64(first)) if link >= 0 else -1
             correct(work.terms, stated, accounts, number, not answers, seq, share, own, other)
     features, targets = block(work.features, offset, count, dim), block(work.targets, offset, count, 1)
     advance(

@@ -45,11 +45,9 @@ def act_on_reports(fixed: Fixed, links: Links, work: Workspace, i: int) -> None:
             account[RADIUS, 0] = account[DEPTH, 0] = UNLIMITED
             continue
         start, stop = width * fixed.starts[j], width * fixed.starts[j + 1]
-        claims, echoes, place = (
-            links.claims[start:stop],
-            links.echoes[start:stop],
-            links.mirror[link] - fixed.starts[j],
-        )
+        claims = links.claims[start:stop]
+        echoes = links.echoes[start:stop]
+        place = links.mirror[link] - fixed.starts[j]
         over = balance.grant(work.terms, stated, account, effort, claims, echoes, place, gap)
         work.held_back[link] = over or links.weights[j] < 1
 
@@ -72,8 +70,6 @@ def _count_once(links: Links, k: int, count: int) -> int:
     if links.visits[k] == links.visits[-1] or not links.efforts[k, limit.JITTER, 0]:
         return count
     links.visits[k] = links.visits[-1]
-    links.numbers[0, count], links.numbers[1, count] = (
-        links.efforts[k, limit.NEED, 0],
-        links.efforts[k, limit.JITTER, 0],
-    )
+    links.numbers[0, count] = links.efforts[k, limit.NEED, 0]
+    links.numbers[1, count] = links.efforts[k, limit.JITTER, 0]
     return count + 1

@@ -54,10 +54,8 @@ class IdealNetwork:
         self.attack = part.build(Attack) if part else Stubborn()
         part = settings.aggregator
         self.aggregator = part.build(Aggregator) if part else None
-        self.optimiser, self.limits = (
-            (settings.optimiser or Part("dps")).build(Optimiser),
-            Need.LIMIT in needs(settings),
-        )
+        self.optimiser = (settings.optimiser or Part("dps")).build(Optimiser)
+        self.limits = Need.LIMIT in needs(settings)
         self.changes_rows = bool(overridden(type(self.attack)) & {"poison", "tamper"})
         self.renews = bool(settings.agreeing and settings.agreeing.renews)
         self.agreement: Agreement | None = None  # the last one of the latest instance
@@ -99,15 +97,11 @@ class IdealNetwork:
     ) -> Agreement | None:
         """The loop pauses wherever the agents may agree anew. Returns their last agreement."""
         terms, (owners, rows) = self.plan.settings.terms, self._rows(instances)
-        fixed, attackers, scratch = (
-            self._fixed(rows),
-            self._attacker_arrays(owners.agreement if owners else None),
-            self._scratch(),
-        )
-        links, pauses = (
-            self._links() if hooks else None,
-            self.renews & (fixed.stop_checks[:-1] % ROUND >= DECLARES),
-        )
+        fixed = self._fixed(rows)
+        attackers = self._attacker_arrays(owners.agreement if owners else None)
+        scratch = self._scratch()
+        links = self._links() if hooks else None
+        pauses = self.renews & (fixed.stop_checks[:-1] % ROUND >= DECLARES)
         for stops in pairwise([0, *(np.flatnonzero(pauses) + 1).tolist(), len(fixed.stops)]):
             play(terms, fixed, attackers, links, hooks, *rows[:2], instances.start, stops, scratch, out)
             if not (owners and owners.agreement and links):
@@ -183,10 +177,8 @@ class IdealNetwork:
             return owners, owners.load()
         if not isinstance(problem, LeastSquares):
             return self._lasting_rows
-        weights, stated = (
-            np.full(settings.agents, settings.weight),
-            blank_stated(settings.agents, settings.stated),
-        )
+        weights = np.full(settings.agents, settings.weight)
+        stated = blank_stated(settings.agents, settings.stated)
         return None, Loaded(*problem.draw(instances), np.arange(settings.agents + 1), weights, stated)
 
     @cached_property

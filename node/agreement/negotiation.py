@@ -25,6 +25,8 @@ from .summary import RowSummary, Summariser, read_summary
 ROUND = 8  # checks from one chance to declare again to the next
 DECLARES = ROUND - 2  # the check of a round at which that happens. It takes effect at the next
 
+Entry = tuple[str, int, bytes]  # an author, a round and a summary; empty if two versions cancelled it
+
 
 class Negotiated(msgspec.Struct):
     """What a checkpoint holds."""
@@ -33,18 +35,18 @@ class Negotiated(msgspec.Struct):
     agreement: Agreement | None
 
 
-def agree(settings: Settings, summaries: Iterable[tuple[str, bytes]]) -> Agreement:
-    """From each author's summary."""
+def agree(settings: Settings, summaries: Iterable[Entry]) -> Agreement:
+    """Its id covers the rounds and the cancelled summaries too, so that no id ever comes back."""
     # Without what tuning changes, the runs of an arena do the same sums once, as the agents of `sim` do.
     plain = replace(settings, terms=Terms(1.0, 1.0, 1.0, 1.0, 1.0), aggregator=None, optimiser=None)
     return _agree(encode(plain), tuple(sorted(summaries)))
 
 
 @lru_cache(maxsize=16)
-def _agree(encoded: bytes, summaries: tuple[tuple[str, bytes], ...]) -> Agreement:
+def _agree(encoded: bytes, summaries: tuple[Entry, ...]) -> Agreement:
     settings = msgspec.msgpack.decode(encoded, type=Settings)
     name = 1 + int.from_bytes(hashlib.sha256(encode(summaries)).digest()[:6])
-    readable = [summary for _, data in summaries if (summary := read_summary(data, settings))]
+    readable = [summary for _, _, data in summaries if (summary := read_summary(data, settings))]
     return combine(name, readable, settings, settings.objective.build(Objective))
 
 
@@ -56,19 +58,17 @@ class Negotiation:
         summariser: Summariser | None, word: Callable[[RowSummary], RowSummary],
     ) -> None:  # fmt: skip
         assert shared.settings.agreeing
-        self.shared, self.agreeing, self.instance, self.began = (
-            shared,
-            shared.settings.agreeing,
-            instance,
-            began,
-        )
+        self.shared = shared
+        self.agreeing = shared.settings.agreeing
+        self.instance = instance
+        self.began = began
         self.summariser, self.word = summariser, word
         self.held: dict[str, list[Declaration]] = {}  # by author; two versions of a round cancel
         self.agreement: Agreement | None = None
         self.check, self.due = 0, math.inf
         self.changed = self.unadopted = self.apart = False
-        self.by_hash: dict[bytes, Declaration] = {}
-        self.owed: dict[bytes, Declaration] = {}
+        self.hashes: dict[str, bytes] = {}  # of each author's entry
+        self.owed: set[str] = set()  # the authors whose declarations a neighbour lacks
 
     def start(self, now: float, saved: bytes) -> None:
         self.check, self.due = self.shared.next_check(now, self.began)
@@ -82,25 +82,29 @@ class Negotiation:
             self._declare(self.check // ROUND * self.agreeing.renews)
 
     def saved(self) -> bytes:
-        return encode(Negotiated(list(self.by_hash.values()), self.agreement))
+        return encode(
+            Negotiated([each for versions in self.held.values() for each in versions], self.agreement)
+        )
 
     def hear(self, message: Declaration | Request) -> None:
         if message.instance != self.instance:
             return
         if isinstance(message, Request):
-            own, theirs = self.by_hash, set(message.held)
-            self.owed |= {key: each for key, each in own.items() if key not in theirs}
-            self.apart |= not theirs <= own.keys()
+            theirs = set(message.held)
+            self.owed |= {author for author, own in self.hashes.items() if own not in theirs}
+            self.apart |= not theirs.issubset(self.hashes.values())
         elif self._is_news(message) and self._is_valid(message):
             self._pass_on(replace(message, settings=self.shared.sender[1], who=self.shared.info.id))
 
     def wake(self) -> None:
         """Only here are requests made and answered, so nobody can make an agent send faster."""
         if self.owed:
-            self.shared.messages += tuple(self.owed.values())
-            self.owed = {}
+            self.shared.messages += tuple(each for author in sorted(self.owed) for each in self.held[author])
+            self.owed.clear()
         if self.apart or not self.agreement:
-            self.shared.messages += (Request(*self.shared.sender, self.instance, tuple(self.by_hash)),)
+            self.shared.messages += (
+                Request(*self.shared.sender, self.instance, tuple(self.hashes.values())),
+            )
             self.apart = False
 
     def deadline(self, now: float, state: Array | None) -> None:
@@ -110,8 +114,8 @@ class Negotiation:
         if self.unadopted and (number % 2 if self.agreement else not self.changed):
             self._adopt()
         self.changed = False
-        renews = self.agreeing.renews and number % ROUND == DECLARES and state is not None
-        if renews and self.summariser and self.summariser.renew(state):  # type: ignore[arg-type]
+        renews = self.agreeing.renews and number % ROUND == DECLARES
+        if renews and self.summariser and state is not None and self.summariser.renew(state):
             self._declare(number // ROUND + 1)
 
     def _declare(self, number: int) -> None:
@@ -141,21 +145,17 @@ class Negotiation:
             self._adopt()
 
     def _hold(self, new: Declaration) -> None:
-        self.held[new.author] = [
-            *(each for each in self.held.get(new.author, ()) if each.round == new.round),
-            new,
-        ]
-        self.by_hash = {
-            key: each
-            for key, each in self.by_hash.items()
-            if each.author != new.author or each.round == new.round
-        }
-        self.by_hash[hashlib.sha256(_statement(new)).digest()[:12]] = new
+        rivals = [each for each in self.held.get(new.author, ()) if each.round == new.round]
+        self.held[new.author] = [*rivals, new]
+        self.hashes[new.author] = hashlib.sha256(encode(self._entry(new.author))).digest()[:12]
         self.changed = self.unadopted = True
 
+    def _entry(self, author: str) -> Entry:
+        first, *rivals = self.held[author]
+        return author, first.round, b"" if rivals else first.summary
+
     def _adopt(self) -> None:
-        single = [(author, first.summary) for author, (first, *more) in self.held.items() if not more]
-        new, self.unadopted = agree(self.shared.settings, single), False
+        new, self.unadopted = agree(self.shared.settings, map(self._entry, self.held)), False
         if not self.agreement or new.id != self.agreement.id:
             self.agreement = new
 

@@ -75,10 +75,8 @@ class Summariser:
         if hessian.size and len(features):
             hessian = self._hessian(np.zeros(settings.dim))
         curvature = objective.curvature(features) if len(features) else 0.0
-        self.latest, self.least = (
-            RowSummary(len(features), curvature, centres, spreads, hessian),
-            FLATTEST * hessian,
-        )
+        self.latest = RowSummary(len(features), curvature, centres, spreads, hessian)
+        self.least = FLATTEST * hessian
 
     def renew(self, state: Array) -> bool:
         """Take the curvature at a state in the user's units, if that is news."""

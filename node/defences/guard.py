@@ -82,11 +82,9 @@ class Guard(Defence):
         shared, effort = self.neighbourhood, self.effort
         shared.compiler(limit.sum_up)(shared.accounts, effort)
         own, flows = shared.latest, shared.accounts[:, LASTING : GAP + 1].tobytes()
-        numbers = (
-            *effort[[limit.NEED, limit.JITTER], 0].clip(max=LARGEST).tolist(),
-            shared.stated.item(WEIGHT),
-        )
-        report = FlowReport(*shared.sender, own.instance, own.agreement, tuple(shared.links), *numbers, flows)
+        need, jitter = effort[[limit.NEED, limit.JITTER], 0].clip(max=LARGEST).tolist()
+        place, weight = (own.instance, own.agreement, tuple(shared.links)), shared.stated.item(WEIGHT)
+        report = FlowReport(*shared.sender, *place, need, jitter, weight, flows)
         self.reports.add(self.check_number, report)
         shared.messages += (replace(report, signature=shared.keys.sign(encode(report))),)
 
@@ -102,8 +100,10 @@ class Guard(Defence):
             if link.id in trust:
                 link.account[RADIUS : DEPTH + 1] = UNLIMITED
                 continue
-            heard = reports.claims(link), reports.echoes(link), link.neighbours.index(me)
-            if grant(*known, link.account, effort, *heard, gap) or reports.holds_itself_back(link):
+            claims, echoes, place = reports.claims(link), reports.echoes(link), link.neighbours.index(me)
+            if grant(*known, link.account, effort, claims, echoes, place, gap) or reports.holds_itself_back(
+                link
+            ):
                 self.held_back.add(link.id)
 
     def _use_the_budget(self) -> None:

@@ -62,10 +62,8 @@ def state_terms(optimiser: Optimiser, local: LocalObjective, state: Array, out: 
     """Write what an agent's steps will state: the terms that follow from the agreement and its rows."""
     terms, agreeing, scale, longest = local.settings.terms, local.settings.agreeing, 1.0, LARGEST
     if agreeing and agreeing.step and local.agreement:
-        scale, longest = (
-            1 / local.agreement.curvature,
-            step_size(terms, 0) / max(local.curvature_at(state), 1 / LARGEST),
-        )
+        scale = 1 / local.agreement.curvature
+        longest = step_size(terms, 0) / max(local.curvature_at(state), 1 / LARGEST)
     size = local.size if "size" in optimiser.obeys and not local.settings.batch else math.inf
     own = terms.step_scale * scale, terms.step_delay, local.curvature, size, longest
     if len(out):

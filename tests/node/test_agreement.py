@@ -136,7 +136,7 @@ def test_a_summary_in_two_versions_counts_for_nobody_and_a_forged_one_changes_no
         replace(other, author="3", signature=circle["1"].keys.sign(_statement(other))), 0.0
     ) == {before}
     (after,) = tell_agent_2(replace(other, signature=circle["1"].keys.sign(_statement(other))), 25.0)
-    rest = [(agent, circle[agent].negotiation.held[agent][0].summary) for agent in "23"]
+    rest = [("1", 0, b"")] + [(agent, 0, circle[agent].negotiation.held[agent][0].summary) for agent in "23"]
     assert after == agree(circle.plan.settings, rest).id != before
 
 
@@ -153,7 +153,9 @@ def test_no_summary_can_break_the_agreement(plan, data):
     for place in data.draw(st.lists(st.integers(0, len(numbers) - 1), min_size=1, max_size=30)):
         numbers[place] = data.draw(st.floats() | st.sampled_from([1e100, -1e100, 1e-300]))
     with np.errstate(over="raise", invalid="raise", divide="raise"):
-        agreement = agree(plan.settings, zip("123", [numbers.tobytes(), *summaries[1:]], strict=True))
+        agreement = agree(
+            plan.settings, zip("123", [0] * 3, [numbers.tobytes(), *summaries[1:]], strict=True)
+        )
     assert np.isfinite(np.linalg.inv(agreement.matrix(5))).all()
     assert np.allclose(np.log(agreement.scaling.scales), np.log(plan.problem.features.std(axis=0)), atol=2)
 

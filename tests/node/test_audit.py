@@ -57,7 +57,9 @@ def convicted(
             mixed,
             after,
         )
-        if compiler(examine)(terms, b"", history, blank_step(dim), seq + step + 1, 0.5, before, cited, after.tobytes()):
+        if compiler(examine)(
+            terms, b"", history, blank_step(dim), seq + step + 1, 0.5, before, cited, after.tobytes()
+        ):
             return True
         before = after.tobytes()
     return False

@@ -35,14 +35,16 @@ def draw_heat_maps(arena: Arena) -> None:
 def _draw(figure: Figure, name: str, grid: Array, attacks: list[str], defences: list[str]) -> None:
     width, height = figure.get_size_inches()
     axes = figure.add_axes((1.5 / width, 0.15 / height, 1 - 2.1 / width, 1 - 1.65 / height))
-    scale = LogNorm(grid.min(), min(max(grid.max(), 2 * grid.min()), grid.min() * 10**DECADES))
+    # An exact fit lies many decades below the rest, and would leave them all one colour.
+    low = max(grid.min(), np.median(grid) / 30)
+    scale = LogNorm(low, min(max(grid.max(), 2 * low), low * 10**DECADES), clip=True)
     axes.imshow(grid, norm=scale, cmap=f"{style.HEAT}_r", aspect="auto")
     for (row, column), loss in np.ndenumerate(grid):
         ink = "white" if scale(loss) > 0.45 else style.INK
         axes.text(
             column,
             row,
-            f"{loss:.2g}" if loss < 100 else f"{loss:.0f}",
+            "0" if loss <= LEAST else f"{loss:.0f}" if 100 <= loss < 10**5 else f"{loss:.2g}",
             ha="center",
             va="center",
             size=7.5,

@@ -67,10 +67,8 @@ class AggregationRule(Defence):
     def blend(self, now: float, own: Step, partner: Array, around: Array) -> Array:
         """What the rule gives the agent whose latest step is `own`."""
         if own.agreement != self.agreement:
-            self.agreement, self.terms = (
-                own.agreement,
-                own_terms(self.settings.terms, self.neighbourhood.stated),
-            )
+            self.agreement = own.agreement
+            self.terms = own_terms(self.settings.terms, self.neighbourhood.stated)
         size, progress = step_size(self.terms, own.seq), (now - self.began) / self.settings.ticks
         state, compiler = floats(own.after), self.neighbourhood.compiler
         if len(self.weighs):

@@ -30,13 +30,11 @@ def allow(
 ) -> float:  # fmt: skip
     """The share to give a neighbour's state at my step `seq`, up to `most`."""
     idle, account[MIXED_AT, 0] = seq - account[MIXED_AT, 0], seq
-    mine, theirs, gap, offer, level = (
-        floats(own),
-        floats(other),
-        effort[WORK],
-        effort[MORE_WORK],
-        account[LEVEL],
-    )
+    mine = floats(own)
+    theirs = floats(other)
+    gap = effort[WORK]
+    offer = effort[MORE_WORK]
+    level = account[LEVEL]
     rate, depth = 1 / step_size(own_terms(terms, stated), seq), account[DEPTH, 0]
     for k in lanes(len(offer)):
         gap[k] = (theirs[k] - mine[k]) * rate
@@ -76,10 +74,8 @@ def note_step(
     """Count the gradient that my step `seq` followed, before any weight. It serves for every optimiser."""
     start, other, end = floats(before), floats(cited), floats(after)
     gradient, weighed = effort[WORK], effort[MORE_WORK]
-    rate, shift = (
-        1 / step_size(descent_terms(terms, stated, seq - 1), seq - 1),
-        tail(stated, STATED + len(end)),
-    )
+    rate = 1 / step_size(descent_terms(terms, stated, seq - 1), seq - 1)
+    shift = tail(stated, STATED + len(end))
     for k in lanes(len(end)):
         gradient[k] = (mix(start[k], other[k], share) - (shift[k] if len(shift) else 0.0) - end[k]) * rate
     weigh(metric, gradient, weighed)

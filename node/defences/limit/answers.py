@@ -14,10 +14,8 @@ class AnswerLimit(Defence):
         self.busy_until = dict.fromkeys(self.neighbourhood.links, 0.0)
 
     def answers(self, now: float, link: Link) -> bool:
-        gap, busy_until = (
-            self.settings.agents * len(link.neighbours) / ANSWERS_PER_WAKE,
-            self.busy_until[link.id],
-        )
+        gap = self.settings.agents * len(link.neighbours) / ANSWERS_PER_WAKE
+        busy_until = self.busy_until[link.id]
         if busy_until > now + BURST * gap:
             return False
         self.busy_until[link.id] = max(busy_until, now) + gap

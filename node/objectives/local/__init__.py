@@ -55,10 +55,8 @@ class LocalObjective:
 
     def load(self, features: Array, targets: Array) -> None:
         """Working rows. Beyond the public terms they count less, or they would convict their owner."""
-        features, targets = (
-            np.ascontiguousarray(features, np.float64),
-            np.ascontiguousarray(targets, np.float64),
-        )
+        features = np.ascontiguousarray(features, np.float64)
+        targets = np.ascontiguousarray(targets, np.float64)
         if not (np.isfinite(features).all() and np.isfinite(targets).all()):
             raise InputError("the agent's rows hold a value that is not a finite number")
         agreement, settings, terms = self.agreement, self.settings, self.settings.terms
