@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["targets", "scaling", "features", "readers", "sweep", "pages", "live_rate"]
+NAMES = ["targets", "fits", "scaling", "features", "readers", "sweep", "pages", "live_rate"]
 
 if __name__ == "__main__":
     failed = []

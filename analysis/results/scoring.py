@@ -1,5 +1,6 @@
 """Scoring a run: its verdicts, and its fit beside the right answer."""
 
+from collections import defaultdict
 from datetime import UTC, datetime
 
 import numpy as np
@@ -36,13 +37,7 @@ def summarise(plan: Plan, outcome: Outcome, accuracy: Accuracy) -> Summary:
         notes=list(plan.notes),
     )
     add_verdicts(summary, outcome, plan.graph)
-    named = {
-        agent
-        for by, found in outcome.held_back
-        if plan.index[by] not in plan.attackers
-        for agent in found.agents
-    }
-    summary.held_back = sorted(named, key=plan.index.__getitem__)
+    summary.held_back = _held_back(plan, outcome)
     _add_fit(summary, plan, accuracy)
     return summary
 
@@ -69,6 +64,16 @@ def model_of(plan: Plan, summary: Summary, accuracy: Accuracy) -> Model | None:
         cuts=sorted({cut.agent for cut in summary.cuts}),
         finished=True,
     )
+
+
+def _held_back(plan: Plan, outcome: Outcome) -> list[str]:
+    """By its own word, or by that of half its honest neighbours: a pull can go round a single full link."""
+    honest, namers = plan.honest, defaultdict(set)
+    for by, found in outcome.held_back:
+        for agent in found.agents if honest[plan.index[by]] else ():
+            namers[plan.index[agent]].add(plan.index[by])
+    named = (i for i, by in namers.items() if i in by or 2 * len(by) >= honest[plan.neighbours(i)].sum())
+    return [plan.graph.agents[i] for i in sorted(named)]
 
 
 def _add_fit(summary: Summary, plan: Plan, accuracy: Accuracy) -> None:

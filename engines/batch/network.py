@@ -110,7 +110,9 @@ class IdealNetwork:
             out.snapshots[:, taken[taken >= 0]] = owners.agreement.user_states(
                 out.snapshots[:, taken[taken >= 0]]
             )
-            if stops[1] < len(fixed.stops) and owners.check(fixed.stop_checks[stops[1] - 1], scratch, links):
+            if stops[1] < len(fixed.stops) and owners.check(
+                int(fixed.stop_checks[stops[1] - 1]), scratch, links
+            ):
                 rows = owners.load(scratch.states)
                 fixed, links.stated[:, :WEIGHT] = self._fixed(rows), rows.stated[:, :WEIGHT]
                 for row, attacker in enumerate(self.plan.attackers.values()):

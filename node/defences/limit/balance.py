@@ -104,16 +104,13 @@ def grant(
     degree, work, put_in = len(heard) // (2 * dim), effort[WORK], effort[MORE_WORK]
     for k in lanes(dim):
         work[k], put_in[k] = account[LASTING, k] - centre[k], 0.0
-    # A full link that cannot relay more holds its neighbour back too.
-    full = norm(work) > FULL * account[RADIUS, 0] and norm(account[LASTING]) > terms.flow * limit
+    full = norm(work) > FULL * account[RADIUS, 0]
     for k in lanes(dim):
         work[k] = 0.0
     used = 0  # the links that the neighbour still has
     for link in range(degree):
-        used += (
-            _add_vote(effort, heard[dim * (2 * link + 1) : dim * (2 * link + 2)], degree, work) > 0
-            or link == place
-        )
+        seen = _add_vote(effort, heard[dim * (2 * link + 1) : dim * (2 * link + 2)], degree, work)
+        used += seen > 0 or link == place
     gap *= inner(account[GAP], effort[AWAY]) > 0  # I follow only those on the side of most
     # One that holds itself to the limit comes close. One that stands apart gets no share until it does.
     if norm(work) > _far(effort) and not gap:
@@ -132,7 +129,9 @@ def grant(
         centre[k] -= put_in[k] / used
     depth = (BUCKET_DEPTH if len(stated) == STATED else CORRECTED_DEPTH) * max(limit, effort[USUAL_JITTER, 0])
     account[RADIUS, 0], account[DEPTH, 0] = max(limit, gap / 2) / used, max(depth, gap / 2)
-    return bool(full or norm(put_in) > effort[LIMIT, 0])
+    # Without corrections, noise alone can fill a link for a while.
+    lasts = norm(put_in) > effort[LIMIT, 0] or norm(account[LASTING]) > terms.flow * limit
+    return bool(full and (lasts or len(stated) > STATED))
 
 
 @rule
