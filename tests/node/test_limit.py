@@ -90,3 +90,13 @@ def test_no_report_can_crash_an_agent(need, jitter, flows):
     circle["1"].hear(1.0, replace(reported(circle, "2"), need=need, jitter=jitter, flows=flows))
     circle["1"].deadline(40.0)
     assert np.isfinite(np.frombuffer(circle.open("1", "2", 41.0).after)).all()
+
+
+def test_one_round_in_which_only_liars_are_heard_cannot_lift_the_limit_far():
+    circle = Circle()
+    effort = circle["1"].defences.named["guard"].effort
+    before = effort[limit.LIMIT, 0]
+    for liar in "23":
+        circle["1"].hear(1.0, replace(reported(circle, liar), need=1e30, jitter=1e30))
+    circle["1"].deadline(40.0)
+    assert before < effort[limit.LIMIT, 0] <= 4 * before

@@ -25,6 +25,7 @@ from . import AWAY, FIRST, LIMIT, MORE_WORK, NEED, USUAL_JITTER, WORK
 LEAST_MARGIN = 1.25  # in medians; more in few dimensions, where honest gradients differ more in length
 HEADROOM = 1.08  # and its neighbours allow it this much more
 FASTEST_FALL = 0.5  # of the limit, from one report to the next
+FASTEST_RISE = 4.0  # as lost reports may leave the attackers a majority for a moment
 LEAST_LIMIT = 1e-4  # of the first: room to start moving again after all gradients were zero
 FADING_LIMIT = 0.5  # of the first, fading with the step, as agents whose rows agree still have far to go
 BUCKET_DEPTH = 4.0  # in usual gradients
@@ -71,7 +72,11 @@ def set_limit(
             LEAST_LIMIT, FADING_LIMIT * step_size(own, seq) / step_size(own, 0) * (len(stated) == STATED)
         )
         limit = max(margin * middle(needs), FASTEST_FALL * effort[LIMIT, 0], floor * effort[FIRST, 0])
-        effort[LIMIT, 0], effort[USUAL_JITTER, 0] = min(limit, budget(terms, seq)), middle(jitters)
+        most = FASTEST_RISE * max(effort[LIMIT, 0], effort[USUAL_JITTER, 0])
+        effort[LIMIT, 0], effort[USUAL_JITTER, 0] = (
+            min(limit, most, budget(terms, seq)),
+            min(middle(jitters), most),
+        )
     stated[LONGEST_PULL] = (
         LARGEST if trusted else min(LONGEST * max(effort[LIMIT, 0], effort[USUAL_JITTER, 0]), LARGEST)
     )
