@@ -13,15 +13,16 @@ from ..common.files import read_json
 from ..common.folders import check_unused, new_folder
 from ..common.progress import Progress, quietly
 from ..engines.outcome import Outcome
-from ..engines.prepare import prepare
+from ..engines.prepare import rehearse
 from ..engines.replay import replay_trace
 from ..engines.tracefile import find_traces, open_trace
-from ..node.config import AgentInfo, Learning
+from ..node.config import AgentInfo, Learning, Settings
 from ..node.defences import Need, needs, needs_of
 from ..node.trace import Ended, Verdict
 from ..scenarios.loading import Source, load_scenario, scenario_text
 from ..scenarios.parts import defences, plugins
 from ..scenarios.plan import Plan
+from ..scenarios.planning import make_plan
 from ..scenarios.schema import DefenceSection, Scenario
 from .results.findings import add_verdicts
 from .results.history import FILE, load_history
@@ -127,7 +128,7 @@ class _Judge:
         if self.unchanged_but_kind and all(each.kind in held for each in chosen.detectors):
             calibrations = tuple(held[each.kind] for each in chosen.detectors)
         else:
-            plan = self._rehearsed()
+            plan = self._rehearsed(settings)
             sizes = (plan.settings.dim, plan.settings.ticks)
             if recorded.id not in plan.index or sizes != (settings.dim, settings.ticks):
                 raise InputError("the scenario is not the one that this trace was recorded in")
@@ -142,10 +143,22 @@ class _Judge:
     def _trusted(self) -> list[str]:
         return plugins(load_scenario(self.source)) if self.source else []
 
-    def _rehearsed(self) -> Plan:
+    def _rehearsed(self, recorded: Settings) -> Plan:
         if not self.plan:
             # A trace holds no gossip on a detector that the run did not have.
-            self.plan = prepare(replace(self._scenario(), learning=Learning()), self.progress)
+            plan = make_plan(replace(self._scenario(), learning=Learning()))
+            built_in = not (recorded.optimiser and kinds.is_plugin(recorded.optimiser.kind))
+            if (
+                (ours := plan.settings.agreeing)
+                and recorded.agreeing
+                and built_in
+                and recorded.dim == plan.settings.dim
+            ):
+                # The new defence may have other defaults than the run had.
+                stepping = {key: getattr(recorded, key) for key in ("optimiser", "terms", "stated")}
+                agreeing = replace(recorded.agreeing, committee=ours.committee, renews=False)
+                plan = plan.with_settings(**stepping, agreeing=agreeing)
+            self.plan = rehearse(plan, self.progress)
         return self.plan
 
     def _scenario(self) -> Scenario:

@@ -6,10 +6,11 @@ from .results import show
 
 ACTS = {
     "undefended": (
-        "Nine agents fit the diabetes data by gossip, and agent 1 lies. First, two detectors only watch.",
-        {"defence.kind": "none", "defence.watch": ["td", "sd"]},
+        "Nine agents fit the diabetes data by gossip, and agent 1 lies. "
+        "First as in the papers, with DPS and two detectors that only watch.",
+        {"defence.kind": "none", "defence.watch": ["td", "sd"], "problem.step": [9, 40]},
     ),
-    "defended": ("The same run again, with the default defence.", {}),
+    "defended": ("The same attack again, with the default optimiser and defence.", {}),
 }
 
 

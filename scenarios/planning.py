@@ -139,7 +139,7 @@ def _optimiser(scenario: Scenario, problem: Problem, defence: dict[str, Any]) ->
         defence["screens"] and Need.LIMIT in needs_of(defence["defence"])
     )
     suits = problem.scaling and terms.convex and terms.smooth and not (scenario.problem.step or aggregates)
-    kind = section.kind or ("exact" if suits else "dps")
+    kind = section.kind or ("exact" if suits and not _detects(scenario) else "dps")
     optimiser = build_part(Optimiser, msgspec.structs.replace(section, kind=kind), "optimiser")
     if optimiser.corrects and aggregates:
         raise InputError(
@@ -157,10 +157,15 @@ def _agreeing(scenario: Scenario, graph: Graph, problem: Problem, wary: bool) ->
     order = np.argsort(bits(stream(scenario.seed, "committee"), np.arange(len(graph.agents))))
     committee = tuple(graph.agents[i] for i in sorted(order[:COMMITTEE]))
     fits = isinstance(objective, LinearModel) and problem.dim <= MAX_METRIC_DIM
-    metric = fits and not (section.step or section.box or section.start)
+    metric = fits and not (section.step or section.box or section.start or _detects(scenario))
     # A detector compares states across a whole instance, so their units must stay.
     renews = metric and objective.labels and not defences(scenario.defence).detectors
     return Agreeing(committee, not section.step, metric, renews, wary)
+
+
+def _detects(scenario: Scenario) -> bool:
+    """Whether a statistical detector acts. They were made for plain DPS, and name few attackers otherwise."""
+    return any(part.kind in stacked(scenario.defence.kind) for part in defences(scenario.defence).detectors)
 
 
 def _limited(terms: Terms, section: DefenceSection, graph: Graph) -> Terms:

@@ -11,6 +11,7 @@ from stories import summary_of
 import gossipguard
 from gossipguard.analysis.results.verdict import verdict
 from gossipguard.cli import main
+from gossipguard.scenarios.planning import make_plan
 
 FAULTS = {
     "calm": {},
@@ -161,3 +162,11 @@ def test_a_proof_against_an_exact_step_verifies(tmp_path):
         "diabetes", changes={"ticks": 1700, "defence.kind": "audit"}, out=tmp_path
     ).folder
     assert [bool(each.reason) for each in gossipguard.verify(folder)] == [True] * 4
+
+
+def test_a_detector_that_acts_gets_plain_dps_and_one_that_watches_changes_nothing():
+    def stepping(**defence):
+        settings = make_plan(gossipguard.load_scenario("diabetes", {"defence": defence})).settings
+        return settings.optimiser and settings.optimiser.kind, settings.agreeing.metric
+
+    assert (stepping(kind="sd"), stepping(watch="sd")) == ((None, False), ("exact", True))
