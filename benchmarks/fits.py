@@ -84,7 +84,7 @@ def line(title: str, scenario: dict) -> list[str]:
 
 
 def updates_needed() -> int:
-    """On diabetes by age, until every agent is within 0.1 standard errors. A relayed summary counts as one."""
+    """On diabetes by age, to get every agent within 0.1 standard errors. A relayed summary is one."""
     scenario = {"problem": {"dataset": "diabetes", "sort_by": "age"}}
     summaries = (evaluate(plan_of(scenario | {"ticks": ticks}, "audit")) for ticks in range(50, 9000, 25))
     return next(each.updates for each in summaries if each.standard_errors <= 0.1) + 9 * 9

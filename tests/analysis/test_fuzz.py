@@ -52,7 +52,8 @@ def stay_down_after_a_crash(patch):
 
     def deaf(self, client, now):
         restart(self, client, now)
-        client.agent.standing.clear()
+        idle = {"__slots__": (), "exchange": lambda *_: None}
+        client.agent.__class__ = type("Deaf", (type(client.agent),), idle)
 
     patch.setattr(Simulation, "_restart", deaf)
 
