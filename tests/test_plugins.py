@@ -72,6 +72,7 @@ def study(tmp_path, monkeypatch):
     monkeypatch.setenv("LOADED", str(tmp_path / "loaded"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("gossipguard.engines.rehearsal.calibration.SECONDS", 0.01)
+    monkeypatch.setattr("gossipguard.engines.rehearsal.calibration.ATTACKED_SECONDS", 0.01)
     (tmp_path / "mine.py").write_text(MINE)
     (tmp_path / "study.toml").write_text(STUDY)
     return "study.toml"
