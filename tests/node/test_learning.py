@@ -196,9 +196,9 @@ def test_agents_learn_by_gossip_then_cut_and_replay_agrees(tmp_path):
 def test_live_processes_learn_over_mosquitto_and_cut_the_attacker(tmp_path):
     program("mosquitto")
     changes = {"topology": {"kind": "complete", "n": 4}, "ticks": 200, "instances": 12, "network.wake_ms": 20}
-    # The first to cut the attacker soon cut whoever still follows it, so each agent has only a few decisions
-    # in which to name it. That takes a fully trained detector, and a target that is not beside the optimum.
-    changes |= {"attacker.target": [-0.5, -0.5], "defence.false_alarm": 0.05}
+    # Processes finish learning in different instances. After lasting cuts, the last to finish would be the
+    # attacker's only follower, which no rehearsal covers. Cuts that expire keep each instance's graph whole.
+    changes |= {"attacker.target": [-0.5, -0.5], "defence.false_alarm": 0.05, "defence.expire": 1}
     with plain_mosquitto(tmp_path) as (port, _):
         broker = f"mqtt://127.0.0.1:{port}"
         result = gossipguard.run(
