@@ -73,6 +73,7 @@ class Links(NamedTuple):
     efforts: Array
     claims: Array  # the flow reports, link after link
     echoes: Array  # the same, each at its link's other end
+    degrees: Array  # by link, the links that its other end reported on
     weights: Array  # as reported
     visits: Lane  # by agent, the last search that counted it; and last, the number of searches
     numbers: Array  # two rows to work in

@@ -1,6 +1,6 @@
 """`guard` in the `batch` loop: each agent's reports go into tables that all of them read."""
 
-from ...common.lanes import rule
+from ...common.lanes import norm, rule
 from ...node.defences import limit
 from ...node.defences.limit import balance
 from ...node.neighbourhood import DEPTH, GAP, LASTING, RADIUS, UNLIMITED
@@ -21,7 +21,11 @@ def check(fixed: Fixed, links: Links, work: Workspace, number: int) -> None:
 def report(fixed: Fixed, links: Links, dim: int) -> None:
     for i in range(len(links.degree)):
         limit.sum_up(links.accounts[fixed.starts[i] : fixed.starts[i + 1]], links.efforts[i])
-        links.weights[i] = links.stated[i, WEIGHT]
+        links.weights[i], degree = links.stated[i, WEIGHT], 0
+        for link in range(fixed.starts[i], fixed.starts[i + 1]):
+            degree += norm(links.accounts[link, GAP]) > 0
+        for link in range(fixed.starts[i], fixed.starts[i + 1]):
+            links.degrees[links.mirror[link]] = degree if degree else fixed.starts[i + 1] - fixed.starts[i]
     for link in range(len(links.mirror)):
         for row in range(LASTING, GAP + 1):
             for k in range(dim):
@@ -47,8 +51,9 @@ def act_on_reports(fixed: Fixed, links: Links, work: Workspace, i: int) -> None:
         start, stop = width * fixed.starts[j], width * fixed.starts[j + 1]
         claims = links.claims[start:stop]
         echoes = links.echoes[start:stop]
+        degrees = links.degrees[fixed.starts[j] : fixed.starts[j + 1]]
         place = links.mirror[link] - fixed.starts[j]
-        over = balance.grant(work.terms, stated, account, effort, claims, echoes, place, gap)
+        over = balance.grant(work.terms, stated, account, effort, claims, echoes, degrees, place, gap)
         work.held_back[link] = over or links.weights[j] < 1
 
 

@@ -246,6 +246,7 @@ class IdealNetwork:
             efforts=np.empty((n * limits, limit.EFFORT_ROWS, dim)),
             claims=np.empty(2 * dim * links * limits),
             echoes=np.empty(2 * dim * links * limits),
+            degrees=np.empty(links * limits),
             weights=np.empty(n),
             visits=np.zeros(n + 1, np.int64),
             numbers=np.empty((2, n)),

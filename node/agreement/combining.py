@@ -13,6 +13,8 @@ WIDEST = 5.0
 STEEPEST = 16.0
 STEP_STEEPEST = 2.0  # steeper agents shorten their own steps instead
 ROUNDS = 16
+LAST_ROUNDS = 2  # of those, which also clip by direction, as that costs more
+LEAST_EXCESS = 1.5
 NULL = 1e-13  # a direction this much flatter than the steepest is rounding
 
 
@@ -34,10 +36,9 @@ def combine(name: int, summaries: list[RowSummary], settings: Settings, objectiv
     )
     hessians *= (len(held) / counts.sum() * rows.clip(max=1e12))[:, None, None]
     if settings.agreeing.wary:
-        mean = _wary_mean(hessians, 1.0)
+        mean = _wary_mean(hessians, 1.0, directional=True)
     else:  # an agent that was cut may stay where the loss is far steeper
         mean = _wary_mean(hessians, 4.0) if settings.agreeing.renews else _clipped_mean(hessians, STEEPEST)
-    mean *= counts.sum() * weight / len(summaries)
     if len(settings.agreeing.committee) < settings.agents:  # few rows show flat directions that are not
         mean += np.eye(len(mean)) * np.trace(mean) * (len(mean) / counts.sum() ** 2)
     axes = _inverse_root(mean)
@@ -71,11 +72,10 @@ def _restated(summary: RowSummary, scaling: Scaling) -> Array:
 def _clipped_mean(hessians: Array, most: float) -> Array:
     """No direction of any may be steeper than `most` times the steepest of a usual one."""
     values, axes = np.linalg.eigh(hessians)
-    values = values.clip(0, max(0.0, most * np.median(values[:, -1])))
-    return np.asarray((axes * values[:, None] @ axes.mT).mean(axis=0))
+    return _mean_of(values.clip(0, max(0.0, most * np.median(values[:, -1]))), axes)
 
 
-def _wary_mean(hessians: Array, most: float) -> Array:
+def _wary_mean(hessians: Array, most: float, directional: bool = False) -> Array:
     """Clips in the metric so far, since a lie along a flat direction looks small without one.
 
     Along a direction where most agents' rows do not vary at all, there is no majority to go by.
@@ -85,10 +85,30 @@ def _wary_mean(hessians: Array, most: float) -> Array:
     votes, axes = np.linalg.eigh((axes * (values <= NULL * values[:, -1:])[:, None] @ axes.mT).mean(axis=0))
     unseen = axes[:, votes > 0.49] @ axes[:, votes > 0.49].T
     floor = unseen @ mean @ unseen / 2
-    for _ in range(ROUNDS):
+    for left in reversed(range(ROUNDS)):
         back = np.linalg.inv(root := _inverse_root(mean))
-        mean = back @ _clipped_mean(root @ hessians @ root, most) @ back + floor
+        seen = root @ hessians @ root
+        clipped = _directional_mean(seen) if directional and left < LAST_ROUNDS else _clipped_mean(seen, most)
+        mean = back @ clipped @ back + floor
     return mean
+
+
+def _directional_mean(hessians: Array) -> Array:
+    """Also holds each direction to the median curvature along it, times what a usual summary exceeds that by.
+
+    With few rows for each parameter, a usual summary is so uneven that a quarter of the agents could stay
+    below its steepest direction, and yet outweigh all the others along one.
+    """
+    values, axes = np.linalg.eigh(hessians)
+    steepest = max(np.median(values[:, -1]), 1e-30)
+    medians = np.array([np.median((hessians @ own * own).sum(axis=1), axis=0) for own in axes])
+    medians = medians.clip(min=NULL * steepest)
+    excess = max(LEAST_EXCESS, np.median(values[:, -1] / medians[:, -1]))
+    return _mean_of(values.clip(0, np.minimum(steepest, excess * medians)), axes)
+
+
+def _mean_of(values: Array, axes: Array) -> Array:
+    return np.asarray((axes * values[:, None] @ axes.mT).mean(axis=0))
 
 
 def _inverse_root(matrix: Array) -> Array:

@@ -100,10 +100,8 @@ class Guard(Defence):
             if link.id in trust:
                 link.account[RADIUS : DEPTH + 1] = UNLIMITED
                 continue
-            claims, echoes, place = reports.claims(link), reports.echoes(link), link.neighbours.index(me)
-            if grant(*known, link.account, effort, claims, echoes, place, gap) or reports.holds_itself_back(
-                link
-            ):
+            heard = reports.claims(link), *reports.echoes(link), link.neighbours.index(me)
+            if grant(*known, link.account, effort, *heard, gap) or reports.holds_itself_back(link):
                 self.held_back.add(link.id)
 
     def _use_the_budget(self) -> None:

@@ -27,7 +27,6 @@ HEADROOM = 1.08  # and its neighbours allow it this much more
 FASTEST_FALL = 0.5  # of the limit, from one report to the next
 FASTEST_RISE = 4.0  # as lost reports may leave the attackers a majority for a moment
 LEAST_LIMIT = 1e-4  # of the first: room to start moving again after all gradients were zero
-FADING_LIMIT = 0.5  # of the first, fading with the step, as agents whose rows agree still have far to go
 BUCKET_DEPTH = 4.0  # in usual gradients
 CORRECTED_DEPTH = 1.0  # where link corrections carry the lasting pulls, and steps stay long
 LONGEST = 6.0  # usual gradients in any single step, which the audit checks
@@ -68,9 +67,8 @@ def set_limit(
         # Among few agents, one liar's pull would feed a wide margin.
         margin = min(LEAST_MARGIN + 1.5 / effort.shape[1], 1 + len(needs) / 8)
         own = own_terms(terms, stated)
-        floor = max(
-            LEAST_LIMIT, FADING_LIMIT * step_size(own, seq) / step_size(own, 0) * (len(stated) == STATED)
-        )
+        # Under DPS the first limit fades with the step, as agents whose rows agree still have far to go.
+        floor = max(LEAST_LIMIT, step_size(own, seq) / step_size(own, 0) * (len(stated) == STATED))
         limit = max(margin * middle(needs), FASTEST_FALL * effort[LIMIT, 0], floor * effort[FIRST, 0])
         most = FASTEST_RISE * max(effort[LIMIT, 0], effort[USUAL_JITTER, 0])
         effort[LIMIT, 0], effort[USUAL_JITTER, 0] = (
@@ -98,24 +96,19 @@ def own_gap(accounts: Matrices, effort: Matrix, gaps: Array) -> float:
 @rule
 def grant(
     terms: Terms, stated: Array, account: Matrix, effort: Matrix,
-    claims: State, echoes: State, place: int, gap: float,
+    claims: State, echoes: State, degrees: Array, place: int, gap: float,
 ) -> bool:  # fmt: skip
     """Set a link's centre, radius and depth. True if its neighbour is held back.
 
     `claims` is that neighbour's report on each of its links, of which mine is at `place`. `echoes` is the
-    other ends' on the same links. `gap` is my `own_gap`.
+    other ends' on the same links, and `degrees` counts the links that those still have. `gap` is my `own_gap`.
     """
     dim, limit, heard, centre = effort.shape[1], HEADROOM * effort[LIMIT, 0], floats(echoes), account[CENTRE]
     degree, work, put_in = len(heard) // (2 * dim), effort[WORK], effort[MORE_WORK]
     for k in lanes(dim):
         work[k], put_in[k] = account[LASTING, k] - centre[k], 0.0
     full = norm(work) > FULL * account[RADIUS, 0]
-    for k in lanes(dim):
-        work[k] = 0.0
-    used = 0  # the links that the neighbour still has
-    for link in range(degree):
-        seen = _add_vote(effort, heard[dim * (2 * link + 1) : dim * (2 * link + 2)], degree, work)
-        used += seen > 0 or link == place
+    used, mine = _count_links(effort, floats(claims), heard, place, work)
     gap *= inner(account[GAP], effort[AWAY]) > 0  # I follow only those on the side of most
     # One that holds itself to the limit comes close. One that stands apart gets no share until it does.
     if norm(work) > _far(effort) and not gap:
@@ -125,18 +118,39 @@ def grant(
         return True
     for link in range(degree):
         first = 2 * dim * link
-        _credit(floats(claims)[first : first + dim], heard[first : first + dim], terms.flow * limit, work)
+        # An agent that has lost links puts its whole limit into those that are left.
+        most = max(terms.flow, 1 / degrees[link]) * limit
+        _credit(floats(claims)[first : first + dim], heard[first : first + dim], most, work)
         for k in lanes(dim):
             put_in[k] += work[k]
             if link == place:
                 centre[k] = work[k]
     for k in lanes(dim):
-        centre[k] -= put_in[k] / used
+        centre[k] -= mine * put_in[k] / used
     depth = (BUCKET_DEPTH if len(stated) == STATED else CORRECTED_DEPTH) * max(limit, effort[USUAL_JITTER, 0])
-    account[RADIUS, 0], account[DEPTH, 0] = max(limit, gap / 2) / used, max(depth, gap / 2)
+    account[RADIUS, 0], account[DEPTH, 0] = mine * max(limit, gap / 2) / used, max(depth, gap / 2)
     # Without corrections, noise alone can fill a link for a while.
     lasts = norm(put_in) > effort[LIMIT, 0] or norm(account[LASTING]) > terms.flow * limit
     return bool(full and (lasts or len(stated) > STATED))
+
+
+@rule
+def _count_links(effort: Matrix, claims: Array, echoes: Array, place: int, away: Array) -> tuple[int, bool]:
+    """How many links share a neighbour's limit, and whether mine is one. `away` gets their mean gap.
+
+    A link that either end has cut shows no gap there. It gets no part and no vote, or a liar that was cut
+    could still hold its neighbour back. If the neighbour reports on no link, the other ends decide.
+    """
+    dim, speaks, used, mine = len(away), norm(claims) > 0, 0, False
+    degree = len(echoes) // (2 * dim)
+    for k in lanes(dim):
+        away[k] = 0.0
+    for link in range(degree):
+        first = dim * (2 * link + 1)
+        if not speaks or norm(claims[first : first + dim]) > 0:
+            used += _add_vote(effort, echoes[first : first + dim], degree, away) > 0 or link == place
+            mine |= link == place
+    return max(used, 1), mine
 
 
 @rule

@@ -17,6 +17,7 @@ class Held(NamedTuple):
     check: int  # the one before which it came
     report: FlowReport
     places: dict[str, int]  # of its author's neighbours
+    degree: int  # the links on which it reports a gap, or all if there is none
 
 
 class Reports:
@@ -29,11 +30,14 @@ class Reports:
             return
         last = self.held.get(report.who)
         if last and (last.report.settings, last.report.neighbours) == (report.settings, report.neighbours):
-            self.held[report.who] = Held(check, report, last.places)
+            places = last.places
         elif report.settings == stamp(self.digest, report.neighbours):
-            self.held[report.who] = Held(
-                check, report, {other: k for k, other in enumerate(report.neighbours)}
-            )
+            places = {other: k for k, other in enumerate(report.neighbours)}
+        else:
+            return
+        half = self.width // 2
+        gaps = [report.flows[first : first + half] for first in range(half, len(report.flows), self.width)]
+        self.held[report.who] = Held(check, report, places, len(gaps) - gaps.count(bytes(half)) or len(gaps))
 
     def drop_stale(self, check: int) -> None:
         self.held = {who: each for who, each in self.held.items() if each.check > check - STALE}
@@ -52,15 +56,16 @@ class Reports:
             else bytes(self.width * len(link.neighbours))
         )
 
-    def echoes(self, link: Link) -> bytes:
-        """The other ends' word on the same links."""
-        width, entries = self.width, []
-        for other in link.neighbours:
+    def echoes(self, link: Link) -> tuple[bytes, Array]:
+        """The other ends' word on the same links, and how many links each of them has."""
+        width, entries, degrees = self.width, [], np.ones(len(link.neighbours))
+        for number, other in enumerate(link.neighbours):
             if (held := self.held.get(other)) and (place := held.places.get(link.id)) is not None:
                 entries.append(held.report.flows[place * width : (place + 1) * width])
+                degrees[number] = held.degree
             else:
                 entries.append(bytes(width))
-        return b"".join(entries)
+        return b"".join(entries), degrees
 
     def holds_itself_back(self, link: Link) -> bool:
         return link.id in self.held and self.held[link.id].report.weight < 1
