@@ -8,7 +8,7 @@ import numpy as np
 
 from ...common.errors import InputError
 from ...common.lanes import Array, Lane
-from ...node.agreement.summary import moments, scaling_of
+from ...node.agreement.summary import moments, relative_curvatures, scaling_of
 from ...node.config import Scaling
 from ...node.objectives import LinearModel
 from ...node.objectives.linear import Linear
@@ -62,7 +62,7 @@ class PooledDraws:
         # Above its minimum, a squared loss is |R·(x − x*)|², with R from the rows' QR form.
         root = np.asarray(np.linalg.qr(features, mode="r")) / math.sqrt(features.shape[1])
         excess = (((states - optimum[:, None]) @ root.mT) ** 2).sum(axis=2).mean(axis=1)
-        return Fit(excess, _tolerance((np.matvec(root, optimum) ** 2).sum(axis=1)))
+        return Fit(excess, tolerance_of((np.matvec(root, optimum) ** 2).sum(axis=1)))
 
 
 class PooledTable:
@@ -94,7 +94,7 @@ class PooledTable:
         if isinstance(self.objective, LinearModel):  # what one standard error costs in least squares
             tolerance = max(least / loss.count, LEAST_SPREAD**2)
         else:
-            tolerance = _tolerance((untrained - least) * (1 if self.objective.convex else 5))
+            tolerance = tolerance_of((untrained - least) * (1 if self.objective.convex else 5))
         return Fit(excess.clip(min=0), np.full(len(excess), tolerance))
 
     def separable(self, members: Members, optimum: Array) -> bool:
@@ -102,9 +102,7 @@ class PooledTable:
         if not (self.has_errors and self.objective.labels and len(optimum) <= NEWTON_DIM):
             return False
         loss = self.loss(members)
-        values, axes = np.linalg.eigh(loss.hessian(0 * optimum))
-        root = (axes / np.sqrt(values.clip(1e-300)))[:, values > 1e-12 * values[-1]]
-        return bool(np.linalg.eigvalsh(root.T @ loss.hessian(optimum) @ root)[0] < SEPARATED)
+        return bool(relative_curvatures(loss.hessian(optimum), loss.hessian(0 * optimum))[0] < SEPARATED)
 
     def precision(self, members: Members, optimum: Array) -> Precision | None:
         """From the observed information, for linear and logistic models."""
@@ -159,6 +157,6 @@ def pool(plan: Plan, agreement: Agreement | None) -> Pooled:
     return PooledTable(plan, plan.problem, agreement)
 
 
-def _tolerance(gain: Lane) -> Lane:
+def tolerance_of(gain: Lane) -> Lane:
     """98% of the loss that the optimum gains over a state of zeros."""
     return 0.02 * gain + 5e-4

@@ -69,8 +69,8 @@ def _newton(loss: Loss, dim: int) -> Array:
         step = _newton_step(loss, state)
         size = next((size for size in 0.5 ** np.arange(30) if loss(state + size * step) <= least), 0.0)
         state += size * step
-        gain, least = least - loss(state), loss(state)
-        if gain < 1e-16:
+        before, least = least, loss(state)
+        if before - least < 1e-16:
             break
     return state
 

@@ -98,7 +98,8 @@ def _held_back(summary: Summary) -> str | None:
         and not summary.missed
         and summary.status in ("converged", "settled")
     ):
-        sentence += f" That moved the fit by {summary.standard_errors:.2g} standard errors."
+        about = "at most " * (summary.status == "converged")  # such a fit may still be on its way
+        sentence += f" That moved the fit by {about}{summary.standard_errors:.2g} standard errors."
     return f"{sentence} If you vouch for an agent's rows, name it in defence.trust."
 
 

@@ -8,10 +8,10 @@ from msgspec import Struct
 from ...common.lanes import Array, floats, tail
 from ...node.config import Settings, stamp
 from ...node.defences.proofs import BREACHES, Proof, verify
-from ...node.defences.proofs.inequalities import CONVEXITY, SIZE, SMOOTHNESS
+from ...node.defences.proofs.inequalities import CONVEXITY, SIZE, SMOOTHNESS, blank_step, reveal
 from ...node.keys import keys_for
 from ...node.messages import Step
-from ...node.terms import STATED, budget, descent_terms, mix, step_size
+from ...node.terms import STATED, budget, descent_terms
 from ...node.trace import CERTAIN, Verdict
 
 SHOWN_COORDINATES = 4
@@ -75,12 +75,10 @@ def weigh(verdict: Verdict, settings: Settings, neighbours: tuple[str, ...]) -> 
 
 
 def _reveal(step: Step, settings: Settings) -> Revealed:
-    mixed = np.asarray(mix(floats(step.before), floats(step.partner_state), step.share))
-    shift = tail(step.stated, STATED + len(mixed))
-    terms = descent_terms(settings.terms, step.stated, step.seq - 1)
-    return Revealed(
-        mixed, (mixed - (shift if len(shift) else 0) - floats(step.after)) / step_size(terms, step.seq - 1)
-    )
+    dim, terms = settings.dim, descent_terms(settings.terms, step.stated, step.seq - 1)
+    row, states = blank_step(dim), (floats(step.before), floats(step.partner_state))
+    reveal(terms, row, step.seq, step.share, *states, tail(step.stated, STATED + dim), floats(step.after))
+    return Revealed(row[:dim], row[dim : 2 * dim])
 
 
 def _arithmetic(proof: Proof, settings: Settings) -> str:

@@ -1,6 +1,6 @@
 """`guard` in the `batch` loop: each agent's reports go into tables that all of them read."""
 
-from ...common.lanes import norm, rule
+from ...common.lanes import rule
 from ...node.defences import limit
 from ...node.defences.limit import balance
 from ...node.neighbourhood import DEPTH, GAP, LASTING, RADIUS, UNLIMITED
@@ -21,17 +21,18 @@ def check(fixed: Fixed, links: Links, work: Workspace, number: int) -> None:
 def report(fixed: Fixed, links: Links, dim: int) -> None:
     for i in range(len(links.degree)):
         limit.sum_up(links.accounts[fixed.starts[i] : fixed.starts[i + 1]], links.efforts[i])
-        links.weights[i], degree = links.stated[i, WEIGHT], 0
-        for link in range(fixed.starts[i], fixed.starts[i + 1]):
-            degree += norm(links.accounts[link, GAP]) > 0
-        for link in range(fixed.starts[i], fixed.starts[i + 1]):
-            links.degrees[links.mirror[link]] = degree if degree else fixed.starts[i + 1] - fixed.starts[i]
+        links.weights[i] = links.stated[i, WEIGHT]
     for link in range(len(links.mirror)):
         for row in range(LASTING, GAP + 1):
             for k in range(dim):
                 place = (row - LASTING) * dim + k
                 links.claims[2 * dim * link + place] = links.accounts[link, row, k]
                 links.echoes[2 * dim * links.mirror[link] + place] = links.accounts[link, row, k]
+    for i in range(len(links.degree)):
+        first, last = fixed.starts[i], fixed.starts[i + 1]
+        degree = balance.count_links(links.claims[2 * dim * first : 2 * dim * last], dim)
+        for link in range(first, last):
+            links.degrees[links.mirror[link]] = degree if degree else last - first
 
 
 @rule

@@ -65,7 +65,7 @@ class Negotiation:
         self.summariser, self.word = summariser, word
         self.held: dict[str, list[Declaration]] = {}  # by author; two versions of a round cancel
         self.agreement: Agreement | None = None
-        self.check, self.due = 0, math.inf
+        self.check, self.waited, self.due = 0, 0, math.inf
         self.changed = self.unadopted = self.apart = False
         self.hashes: dict[str, bytes] = {}  # of each author's entry
         self.owed: set[str] = set()  # the authors whose declarations a neighbour lacks
@@ -111,7 +111,9 @@ class Negotiation:
         """`state` is the agent's, in the user's units."""
         number, self.check, self.due = self.check, *self.shared.next_check(now, self.began)
         # A first agreement waits until no more declarations come, as some members may never speak.
-        if self.unadopted and (number % 2 if self.agreement else not self.changed):
+        # It waits one round at most, as others may never stop.
+        self.waited += 1
+        if self.unadopted and (number % 2 if self.agreement else not self.changed or self.waited >= ROUND):
             self._adopt()
         self.changed = False
         renews = self.agreeing.renews and number % ROUND == DECLARES

@@ -63,6 +63,13 @@ def moments(rows: Rows) -> tuple[Array, Array]:
     return first + table.mean(axis=0), table.std(axis=0)
 
 
+def relative_curvatures(hessian: Array, other: Array) -> Array:
+    """In ascending order, as multiples of the other's, along the directions where that one is not flat."""
+    values, axes = np.linalg.eigh(other)
+    root = (axes / np.sqrt(values.clip(1e-300)))[:, values > 1e-12 * values[-1]]
+    return np.linalg.eigvalsh(root.T @ hessian @ root)
+
+
 class Summariser:
     """One agent's summaries in one instance."""
 
@@ -84,9 +91,7 @@ class Summariser:
             return False
         last = self.latest.hessian
         hessian = (1 - KEPT) * (self._hessian(standard_state(self.scaling, state)) + self.least) + KEPT * last
-        values, axes = np.linalg.eigh(last)
-        root = (axes / np.sqrt(np.maximum(values, 1e-300)))[:, values > 1e-12 * values[-1]]
-        change = np.linalg.eigvalsh(root.T @ hessian @ root)
+        change = relative_curvatures(hessian, last)
         if is_news := bool(change[0] * CHANGED < 1 or change[-1] > CHANGED):
             self.latest = self.latest._replace(hessian=hessian)
         return is_news

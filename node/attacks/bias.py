@@ -1,5 +1,6 @@
 from ...common.lanes import lanes, norm
 from ..config import Settings
+from ..terms import budget, step_size
 from . import Attack, Turn
 from ._moves import Strength
 
@@ -13,8 +14,9 @@ class Bias(Attack, frozen=True):
     tuning = {"size": (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)}
 
     def must_show(self, settings: Settings, heard_from_the_start: bool) -> bool:
-        """It is a lawful tilt, unless the limit that the agents set is too short to hold it."""
-        return False
+        """It is a lawful tilt, until steps are too short to hold it. Only a `budget` fixes that in advance."""
+        terms, midway = settings.terms, settings.ticks // settings.agents
+        return not settings.agreeing and self.size > 2 * step_size(terms, midway) * budget(terms, midway)
 
     @staticmethod
     def rule(turn: Turn, size: float) -> None:

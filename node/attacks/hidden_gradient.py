@@ -1,4 +1,6 @@
 from ...common.lanes import lanes, norm
+from ..config import Settings
+from ..terms import STATED
 from . import Turn
 from .bias import Bias
 
@@ -8,6 +10,9 @@ class HiddenGradient(Bias, frozen=True):
 
     Under an optimiser without corrections it is a plain `bias`.
     """
+
+    def must_show(self, settings: Settings, heard_from_the_start: bool) -> bool:
+        return settings.stated == STATED and super().must_show(settings, heard_from_the_start)
 
     @staticmethod
     def rule(turn: Turn, size: float) -> None:

@@ -21,7 +21,8 @@ class Guard(Defence):
         self.known = self.settings.terms, neighbourhood.stated, neighbourhood.metric
         self.allow = neighbourhood.compiler(limit.allow)
         self.note_step = neighbourhood.compiler(limit.note_step)
-        self.reports = Reports(self.settings, [neighbourhood.info.id, *neighbourhood.info.within_two()])
+        near = [neighbourhood.info.id, *neighbourhood.info.within_two()]
+        self.reports = Reports(self.settings, near, neighbourhood.compiler)
 
     def begin(self, now: float, elapsed: float) -> None:
         self.began, self.started = now - elapsed, False

@@ -15,17 +15,10 @@ from gossipguard.node.defences.audit import Audit
 from gossipguard.node.optimisers import Optimiser
 from gossipguard.node.stack import Stack
 
-SLOW_TO_RECOVER = 78  # this seed fails with no bug planted
-
 
 @pytest.mark.parametrize("defence", ["guard", "audit"])
 def test_drawn_scenarios_keep_every_invariant(defence):
     assert list(filter(None, fuzz(range(60), defence))) == []
-
-
-@pytest.mark.xfail(strict=True, reason="with a tight box and three agents cut, the fit ends too far off")
-def test_the_fit_recovers_after_three_of_nine_are_cut():
-    assert not any(fuzz(range(SLOW_TO_RECOVER, SLOW_TO_RECOVER + 1)))
 
 
 def forget_the_epoch(patch):
@@ -86,7 +79,7 @@ def draw_from_a_global_source(patch):
 def test_a_planted_bug_is_caught_with_a_scenario_that_shows_it(plant, invariant):
     with pytest.MonkeyPatch.context() as patch:
         plant(patch)
-        failures = (each for each in fuzz(range(300)) if each and each.seed != SLOW_TO_RECOVER)
+        failures = filter(None, fuzz(range(300)))
         failure = next(each for each in failures if each.breach.invariant == invariant)
         assert first_breach(tomllib.loads(failure.scenario)).invariant == invariant
     assert first_breach(tomllib.loads(failure.scenario)) is None

@@ -110,7 +110,6 @@ def test_guard_recovers_from_a_partition_between_agents_that_disagree():
     assert healed.excess_loss < 2 * calm.excess_loss
 
 
-@pytest.mark.xfail(strict=True, reason="on these seeds, the limit that agents set costs just over twice")
 @pytest.mark.parametrize("noise", [0, 0.03, 0.3])
 def test_without_an_attack_guard_keeps_up_with_no_defence(noise):
     guarded, undefended = (

@@ -12,6 +12,7 @@ from gossipguard.engines.sim import Simulation
 from gossipguard.node.agreement.negotiation import _statement, agree
 from gossipguard.node.agreement.summary import Summariser
 from gossipguard.node.messages import Declaration, encode
+from gossipguard.node.units import standard_rows
 from gossipguard.scenarios import planning
 
 COLUMNS = ["age", "bmi", "s1", "s2"]
@@ -94,6 +95,15 @@ def test_a_false_summary_bends_the_metric_only_a_little(about):
     standard = (features - agreement.scaling.centres) / agreement.scaling.scales
     working = np.column_stack([standard, np.ones(442)]) @ agreement.matrix(5)
     assert np.linalg.cond(working.T @ working) < 2
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_quarter_of_false_summaries_cannot_outweigh_the_rest_along_one_direction(seed):
+    plan = plan_of("quarter", ticks=12, seed=seed, attacker__kind="false-summary")
+    agreement = run_batch(plan).agreements[3]
+    working = standard_rows(agreement.scaling, plan.problem.features, plan.problem.targets)[0]
+    working = working @ agreement.matrix(11)
+    assert np.linalg.cond(working.T @ working) < 3
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from stories import Circle, plan_of, summary_of
 
 from gossipguard.engines.sim import Simulation
 from gossipguard.node.defences import limit
+from gossipguard.node.defences.limit.balance import HEADROOM
 from gossipguard.node.messages import FlowReport
-from gossipguard.node.neighbourhood import CENTRE, RADIUS
+from gossipguard.node.neighbourhood import CENTRE, RADIUS, TAKEN
 from gossipguard.node.terms import WEIGHT
 
 TABLE = {"problem": {"dataset": "diabetes", "features": ["age", "bmi", "bp", "s1", "s5"]}, "ticks": 4000}
@@ -59,6 +60,29 @@ def test_a_budget_is_a_ceiling_on_the_limit():
 def test_honest_agents_pass_a_heavy_flow_round_a_ring():
     ring = {"topology": {"kind": "ring", "n": 14}, "problem": TABLE["problem"] | {"sort_by": "target"}}
     assert summary_of(ring).status == "converged"
+
+
+def test_an_agent_left_with_one_link_puts_its_whole_limit_into_it():
+    """Agents 1, 6 and 7 are three of agent 4's four neighbours."""
+    plan = plan_of(TABLE, attacker={"agents": [1, 6, 7], "start": 100}, defence__budget=0.3)
+    (simulation := Simulation(plan)).run()
+    leaf, other = simulation.agents[3:5]
+    assert [link.id for link in leaf.standing] == ["5"]
+    assert other.links["4"].account[RADIUS, 0] == pytest.approx(HEADROOM * 0.3)
+    assert leaf.state == pytest.approx(other.state, abs=1e-3)
+
+
+def test_a_link_that_its_neighbour_reports_as_cut_carries_nothing():
+    circle = Circle({"topology": {"kind": "ring", "n": 5}})
+    flows = np.zeros((2, 2, 2))
+    flows[:, 0], flows[circle["2"].links["3"].number, 1] = 1.0, 0.1
+    circle["1"].hear(1.0, replace(reported(circle, "2"), flows=flows.tobytes()))
+    circle["1"].links["2"].account[TAKEN] = -100.0
+    circle["1"].deadline(40.0)
+    circle["1"].deadline(60.0)
+    account = circle["1"].links["2"].account
+    assert not account[CENTRE].any() and not account[RADIUS, 0]
+    assert circle["1"].links["5"].account[RADIUS, 0] > 0
 
 
 def test_parts_that_drifted_apart_meet_again():

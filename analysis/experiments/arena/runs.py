@@ -27,7 +27,7 @@ from ...runs import drive
 
 CLEAN = Part("none")
 STRETCH = "optimiser.stretch"
-STRETCHES = (0.25, 0.5, 2.0, 4.0)
+STRETCHES = (0.0625, 0.125, 0.25, 0.5, 2.0, 4.0, 8.0, 16.0)
 LARGE_TABLE = 500_000  # numbers
 
 

@@ -21,7 +21,7 @@ def draw_scenario(seed: int, defence: str = "guard") -> Tables:
     agents, tick_ms = [str(i) for i in range(1, n + 1)], WAKE_MS / n
     attackers = draw.sample(agents, min(draw.choice([0, 1, 1, 1, 2, 3]), (n - 1) // 2))
     groups = [attackers] if draw.random() < 0.7 else [[agent] for agent in attackers]
-    return {
+    tables: Tables = {
         "name": f"fuzz-{seed}",
         "seed": seed,
         "instances": instances,
@@ -39,6 +39,9 @@ def draw_scenario(seed: int, defence: str = "guard") -> Tables:
         },
         "fault": [_fault(draw, agents, ticks * instances) for _ in range(draw.choice([0, 1, 1, 2, 3]))],
     }
+    if defence == "guard" and draw.random() < 0.3:
+        tables["defence"]["budget"] = draw.choice([2.0, 6.0])
+    return tables
 
 
 def _topology(draw: random.Random) -> tuple[Tables, int]:

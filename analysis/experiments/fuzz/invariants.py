@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
+from ....common.lanes import floats
 from ....engines.outcome import Outcome
 from ....engines.replay import replay_trace
 from ....engines.sim import run_sim
@@ -13,14 +15,16 @@ from ....engines.tracefile import find_traces, open_trace
 from ....node.attacks import Attack
 from ....node.config import AttackerConfig
 from ....node.defences import Need, needs
-from ....node.trace import ORACLE, Verdict
+from ....node.trace import ORACLE, Took, Verdict
 from ....scenarios.plan import Plan
 from ....scenarios.problems.table import TableProblem
 from ...results.metrics import Accuracy, excess_over_time, measure
+from ...results.pooled import tolerance_of
 from ...results.scoring import summarise
 from ...results.summary import Summary
 
 NEWS_TICKS = 60  # for a proof to travel, under the longest latency that is drawn
+NEWTON_STEPS = 30
 RECOVERY = 10  # times the excess loss of the same network with no fault or attack
 
 
@@ -82,32 +86,17 @@ def _must_show(plan: Plan, attacker: AttackerConfig) -> bool:
 
 
 def states_stay_inside_the_box(trial: Trial) -> str | None:
-    states, plan = trial.outcome.states, trial.plan
-    crashing = [
-        plan.index[agent] for fault in plan.scenario.fault if fault.kind == "crash" for agent in fault.agents
-    ]
-    finals = [
-        each.working_state(states[-1, -1, i])
-        for i, each in trial.outcome.agreements.items()
-        if i not in crashing
-    ]
-    if plan.settings.agreeing:  # early snapshots may come before an agreement, or be in the units of another
-        states = np.array(finals).reshape(-1, plan.settings.dim)
-    else:
-        states = np.delete(states, crashing, axis=2)
-    if not (np.abs(states) <= plan.settings.terms.box * (1 + 1e-9)).all():
-        return "a state is not finite, or lies outside X"
+    for path in find_traces(trial.traces):
+        with open_trace(path) as (info, batches):
+            steps = (each.step for each in chain.from_iterable(batches) if isinstance(each, Took))
+            if not (np.abs(floats(b"".join(step.after for step in steps))) <= info.settings.terms.box).all():
+                return f"a state of agent {info.id} is not finite, or lies outside X"
     return None
 
 
 def converges_once_faults_stop(trial: Trial) -> str | None:
     plan, summary = trial.plan, trial.summary
-    if (
-        summary.missed
-        or summary.split
-        or summary.held_back
-        or any(fault.stop is None for fault in plan.scenario.fault)
-    ):
+    if summary.missed or summary.split or any(fault.stop is None for fault in plan.scenario.fault):
         return None
     settled = max(
         [0, *(fault.stop or 0 for fault in plan.scenario.fault), *(cut.tick for cut in summary.cuts)]
@@ -118,10 +107,13 @@ def converges_once_faults_stop(trial: Trial) -> str | None:
     untrained = accuracy.pooled.fit(
         last, accuracy.members, np.zeros((1, 1, plan.settings.dim)), accuracy.optimum[-1:]
     )
-    excess, tolerance = _late_excess(plan, trial.outcome), 0.02 * untrained.excess_loss[0] + 5e-4
+    excess, tolerance = _late_excess(plan, trial.outcome), tolerance_of(untrained.excess_loss[0])
     if excess <= tolerance:
         return None
-    calm = plan.without_faults().with_settings(defence=ORACLE, audits=False)
+    # A run that names an agent as held back may end as far off as the limit leaves a calm one.
+    limited = summary.held_back or plan.scenario.defence.budget
+    defence = {"defence": (ORACLE, "guard")} if limited else {"defence": ORACLE, "audits": False}
+    calm = plan.without_faults().with_settings(**defence)
     reference = _late_excess(calm, run_sim(calm))
     if excess > RECOVERY * reference + tolerance:
         return f"the excess loss is {excess:.3g}, against {reference:.3g} without faults and attackers"
@@ -135,25 +127,29 @@ def _late_excess(plan: Plan, outcome: Outcome) -> float:
 
 
 def converged_means_one_standard_error(trial: Trial) -> str | None:
-    """By the score test on the raw rows, which shares nothing with the solver that scored the run."""
+    """By Newton's method on the raw rows, which shares nothing with the solver that scored the run."""
     plan, problem, members = trial.plan, trial.plan.problem, trial.accuracy.members
     section = plan.scenario.problem
-    plain = section.model in ("linear", "logistic") and not (section.box or any(section.parameters.values()))
-    if trial.summary.status != "converged" or not (plain and isinstance(problem, TableProblem)):
+    has_errors = isinstance(problem, TableProblem) and section.model in ("linear", "logistic")
+    if trial.summary.status != "converged" or not has_errors or section.box:
         return None
+    assert isinstance(problem, TableProblem)
     kept = members.repeat(np.diff(problem.offsets))
     features, targets = np.column_stack([problem.features[kept], np.ones(kept.sum())]), problem.targets[kept]
-    for state in trial.outcome.states[-1, -1, members]:
-        fitted = features @ state
+    best = np.zeros(features.shape[1])
+    ridge = len(targets) * section.parameters.get("penalty", 0) * np.diag(np.arange(len(best))[::-1] > 0)
+    for _ in range(NEWTON_STEPS):
+        fitted, variances = features @ best, np.ones(len(targets))
         if section.model == "logistic":
             fitted = (1 + np.tanh(fitted / 2)) / 2
-            variances, allowed = fitted * (1 - fitted), 1.5  # the two tests agree only to second order
-        else:
-            squares = np.linalg.lstsq(features, targets)[1][0]
-            variances, allowed = np.full(len(targets), squares / (len(targets) - len(state))), 1 + 1e-6
-        score = features.T @ (fitted - targets)
-        if (off := np.sqrt(score @ np.linalg.solve(features.T * variances @ features, score))) > allowed:
-            return f"the run says converged, and an agent is {off:.3g} standard errors off"
+            variances = fitted * (1 - fitted)
+        information = features.T * variances @ features + ridge
+        best -= np.linalg.solve(information, features.T @ (fitted - targets) + ridge @ best)
+    if section.model == "linear":
+        information /= ((fitted - targets) ** 2).sum() / (len(targets) - len(best))
+    errors = trial.outcome.states[-1, -1, members] - best
+    if (off := np.sqrt((errors @ information * errors).sum(axis=1).max())) > 1 + 1e-6:
+        return f"the run says converged, and an agent is {off:.3g} standard errors off"
     return None
 
 

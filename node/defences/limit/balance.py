@@ -22,7 +22,8 @@ from ...terms import (
 )
 from . import AWAY, FIRST, LIMIT, MORE_WORK, NEED, USUAL_JITTER, WORK
 
-LEAST_MARGIN = 1.25  # in medians; more in few dimensions, where honest gradients differ more in length
+LEAST_MARGIN = 1.25  # in medians
+FEW_DIMENSIONS = 1.5  # and this over the dimension more, as honest gradients then differ more in length
 HEADROOM = 1.08  # and its neighbours allow it this much more
 FASTEST_FALL = 0.5  # of the limit, from one report to the next
 FASTEST_RISE = 4.0  # as lost reports may leave the attackers a majority for a moment
@@ -65,7 +66,7 @@ def set_limit(
     """From what the agents that hold rows reported. An agent above the limit weighs its gradient down."""
     if len(needs):
         # Among few agents, one liar's pull would feed a wide margin.
-        margin = min(LEAST_MARGIN + 1.5 / effort.shape[1], 1 + len(needs) / 8)
+        margin = min(LEAST_MARGIN + FEW_DIMENSIONS / effort.shape[1], 1 + len(needs) / 8)
         own = own_terms(terms, stated)
         # Under DPS the first limit fades with the step, as agents whose rows agree still have far to go.
         floor = max(LEAST_LIMIT, step_size(own, seq) / step_size(own, 0) * (len(stated) == STATED))
@@ -101,56 +102,59 @@ def grant(
     """Set a link's centre, radius and depth. True if its neighbour is held back.
 
     `claims` is that neighbour's report on each of its links, of which mine is at `place`. `echoes` is the
-    other ends' on the same links, and `degrees` counts the links that those still have. `gap` is my `own_gap`.
+    other ends' on the same links, and `degrees` counts the links that those ends still have. `gap` is my
+    `own_gap`.
     """
-    dim, limit, heard, centre = effort.shape[1], HEADROOM * effort[LIMIT, 0], floats(echoes), account[CENTRE]
-    degree, work, put_in = len(heard) // (2 * dim), effort[WORK], effort[MORE_WORK]
+    dim, limit, centre = effort.shape[1], HEADROOM * effort[LIMIT, 0], account[CENTRE]
+    said, heard, work, put_in = floats(claims), floats(echoes), effort[WORK], effort[MORE_WORK]
     for k in lanes(dim):
-        work[k], put_in[k] = account[LASTING, k] - centre[k], 0.0
+        work[k] = account[LASTING, k] - centre[k]
     full = norm(work) > FULL * account[RADIUS, 0]
-    used, mine = _count_links(effort, floats(claims), heard, place, work)
+    for k in lanes(dim):
+        work[k] = put_in[k] = centre[k] = 0.0
+    used, silent = 0, not count_links(said, dim)
+    for link in range(len(degrees)):
+        if silent or _stands(said, link, dim):
+            seen = _add_vote(effort, heard[dim * (2 * link + 1) : dim * (2 * link + 2)], len(degrees), work)
+            used += seen > 0 or link == place
     gap *= inner(account[GAP], effort[AWAY]) > 0  # I follow only those on the side of most
     # One that holds itself to the limit comes close. One that stands apart gets no share until it does.
     if norm(work) > _far(effort) and not gap:
-        for k in lanes(dim):
-            centre[k] = 0.0
         account[RADIUS, 0] = account[DEPTH, 0] = 0.0
         return True
-    for link in range(degree):
-        first = 2 * dim * link
-        # An agent that has lost links puts its whole limit into those that are left.
-        most = max(terms.flow, 1 / degrees[link]) * limit
-        _credit(floats(claims)[first : first + dim], heard[first : first + dim], most, work)
-        for k in lanes(dim):
-            put_in[k] += work[k]
-            if link == place:
-                centre[k] = work[k]
-    for k in lanes(dim):
-        centre[k] -= mine * put_in[k] / used
     depth = (BUCKET_DEPTH if len(stated) == STATED else CORRECTED_DEPTH) * max(limit, effort[USUAL_JITTER, 0])
-    account[RADIUS, 0], account[DEPTH, 0] = mine * max(limit, gap / 2) / used, max(depth, gap / 2)
+    account[RADIUS, 0], account[DEPTH, 0] = 0.0, max(depth, gap / 2)
+    if not (silent or _stands(said, place, dim)):
+        return False
+    for link in range(len(degrees)):
+        if silent or _stands(said, link, dim):
+            # An agent that has lost links puts its whole limit into those that are left.
+            first, most = 2 * dim * link, max(terms.flow, 1 / degrees[link]) * limit
+            _credit(said[first : first + dim], heard[first : first + dim], most, work)
+            for k in lanes(dim):
+                put_in[k] += work[k]
+                centre[k] += work[k] * (link == place)
+    for k in lanes(dim):
+        centre[k] -= put_in[k] / used
+    account[RADIUS, 0] = max(limit, gap / 2) / used
     # Without corrections, noise alone can fill a link for a while.
     lasts = norm(put_in) > effort[LIMIT, 0] or norm(account[LASTING]) > terms.flow * limit
     return bool(full and (lasts or len(stated) > STATED))
 
 
 @rule
-def _count_links(effort: Matrix, claims: Array, echoes: Array, place: int, away: Array) -> tuple[int, bool]:
-    """How many links share a neighbour's limit, and whether mine is one. `away` gets their mean gap.
+def count_links(flows: State, dim: int) -> int:
+    """The links that a report shows standing. If it shows none, the other ends decide."""
+    count = 0
+    for link in range(len(floats(flows)) // (2 * dim)):
+        count += _stands(floats(flows), link, dim)
+    return count
 
-    A link that either end has cut shows no gap there. It gets no part and no vote, or a liar that was cut
-    could still hold its neighbour back. If the neighbour reports on no link, the other ends decide.
-    """
-    dim, speaks, used, mine = len(away), norm(claims) > 0, 0, False
-    degree = len(echoes) // (2 * dim)
-    for k in lanes(dim):
-        away[k] = 0.0
-    for link in range(degree):
-        first = dim * (2 * link + 1)
-        if not speaks or norm(claims[first : first + dim]) > 0:
-            used += _add_vote(effort, echoes[first : first + dim], degree, away) > 0 or link == place
-            mine |= link == place
-    return max(used, 1), mine
+
+@rule
+def _stands(flows: Array, link: int, dim: int) -> bool:
+    """A cut link shows no gap. It gets no part or vote, or a cut liar could hold its neighbour back."""
+    return bool(norm(flows[dim * (2 * link + 1) : dim * (2 * link + 2)]) > 0)
 
 
 @rule

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....common.lanes import Array
+from ....common.lanes import Array, Compiler
 from ...config import Settings, stamp
 from ...messages import FlowReport, inside
 from ...neighbourhood import Link
 from ...terms import LARGEST
+from .balance import count_links
 
 STALE = 48  # checks after which a report no longer counts
 
@@ -17,11 +18,12 @@ class Held(NamedTuple):
     check: int  # the one before which it came
     report: FlowReport
     places: dict[str, int]  # of its author's neighbours
-    degree: int  # the links on which it reports a gap, or all if there is none
+    degree: int  # the links that its author still has
 
 
 class Reports:
-    def __init__(self, settings: Settings, near: list[str]) -> None:
+    def __init__(self, settings: Settings, near: list[str], compiler: Compiler) -> None:
+        self.count_links = compiler(count_links)
         self.near, self.digest, self.width = set(near), settings.digest(), 16 * settings.dim
         self.held: dict[str, Held] = {}
 
@@ -35,9 +37,8 @@ class Reports:
             places = {other: k for k, other in enumerate(report.neighbours)}
         else:
             return
-        half = self.width // 2
-        gaps = [report.flows[first : first + half] for first in range(half, len(report.flows), self.width)]
-        self.held[report.who] = Held(check, report, places, len(gaps) - gaps.count(bytes(half)) or len(gaps))
+        degree = self.count_links(report.flows, self.width // 16) or len(places)
+        self.held[report.who] = Held(check, report, places, degree)
 
     def drop_stale(self, check: int) -> None:
         self.held = {who: each for who, each in self.held.items() if each.check > check - STALE}
