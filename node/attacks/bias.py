@@ -14,7 +14,7 @@ class Bias(Attack, frozen=True):
     tuning = {"size": (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)}
 
     def must_show(self, settings: Settings, heard_from_the_start: bool) -> bool:
-        """It is a lawful tilt, until steps are too short to hold it. Only a `budget` fixes that in advance."""
+        """It is a lawful tilt, until steps are too short to hold it. Only a `budget` makes that sure."""
         terms, midway = settings.terms, settings.ticks // settings.agents
         return not settings.agreeing and self.size > 2 * step_size(terms, midway) * budget(terms, midway)
 
