@@ -5,7 +5,6 @@ from .analysis.experiments.sweep import Sweep as Sweep
 from .analysis.experiments.sweep import load_sweep as load_sweep
 from .analysis.experiments.sweep import sweep as sweep
 from .analysis.experiments.training import train as train
-from .analysis.prediction import load_model as load_model
 from .analysis.replay import replay as replay
 from .analysis.report import report as report
 from .analysis.results.exporting import export as export
@@ -22,6 +21,7 @@ from .analysis.runs import Result as Result
 from .analysis.runs import run as run
 from .common.errors import InputError as InputError
 from .common.errors import RunError as RunError
+from .engines.prediction import load_model as load_model
 from .node.attacks import Attack as Attack
 from .node.defences import Defence as Defence
 from .node.defences import Offer as Offer

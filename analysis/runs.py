@@ -112,6 +112,8 @@ def check_runnable(plan: Plan, mode: Mode) -> None:
         raise InputError("`instances = 0` and `problem.local` are for a fleet; see `gossipguard deploy`")
     if settings.instances * settings.agents * settings.dim > MAX_KEPT_NUMBERS:
         raise InputError(f"instances times agents times parameters may be {MAX_KEPT_NUMBERS:,} at most")
+    if mode == "live" and plan.scenario.problem.arrivals:
+        raise InputError("problem.arrivals: is acted out in `sim`. For real logs, see `gossipguard deploy`")
     if mode == "batch":
         from ..engines.batch.support import refuse_unmodelled
 

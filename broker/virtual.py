@@ -8,7 +8,17 @@ import simpy
 
 from ..node.agent import Agent
 from ..node.defences import Need, needs
-from ..node.messages import Accusation, Ask, Declaration, FlowReport, Message, Request, Step, well_formed
+from ..node.messages import (
+    Accusation,
+    Ask,
+    Declaration,
+    FlowReport,
+    Message,
+    Presence,
+    Request,
+    Step,
+    well_formed,
+)
 from ..node.neighbourhood import NOTHING, Effects
 from ..node.trace import Record
 from .network import Fault, Network
@@ -48,7 +58,7 @@ class VirtualBroker:
         tick_ms, self.loss = network.wake_ms / len(agents), network.loss
         self.latency, self.jitter = network.latency_ms / tick_ms, network.jitter_ms / tick_ms
         self.partitions = [fault for fault in faults if fault.kind == "partition"]
-        self.ideal = network.ideal and not faults
+        self.ideal = network.ideal and not (faults or agents[0].settings.continuous)
         self.random = random.Random(key).random
 
     def drain(self, now: float, first: Client) -> None:
@@ -74,7 +84,7 @@ class VirtualBroker:
                     senders += self._carry(now, self._audience(sender, message), message, sound)
 
     def _audience(self, sender: Client, message: Message) -> list[Client]:
-        if isinstance(message, Step | Declaration | Request):
+        if isinstance(message, Step | Declaration | Request | Presence):
             return sender.listeners
         if isinstance(message, FlowReport):
             return sender.within_two

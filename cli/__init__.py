@@ -23,7 +23,6 @@ COMMANDS = {
     "train": "train a neural detector on rehearsals of a scenario",
     "reproduce": "redraw the papers' figures and test their claims",
     "fuzz": "draw whole scenarios from seeds and check the invariants",
-    "propose": "turn a scenario on a sample into one whose rows stay on devices",
     "deploy": "write a bundle for each agent and one for the broker",
     "broker": "start Mosquitto from its bundle",
     "node": "run one agent from its bundle",

@@ -72,7 +72,7 @@ def main(arguments: argparse.Namespace) -> None:
     )
     if made.revoked:
         say(f"Locked out: {some(made.revoked)}.")
-    say(f"Bundles to roll out: {', '.join(made.changed) or 'none, as nothing changed'}.")
+    say(f"To roll out: {', '.join(made.changed) or 'nothing, as nothing changed'}.")
     say(*(f"Note: {note}." for note in (*plan.notes, *made.notes)))
     say("", *(line.format(out=out, image=shlex.quote(site.image)) for line in NEXT[site.target]))
     say(f"Watch it: gossipguard monitor {out}/monitor")

@@ -14,8 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> None:
-    from ..analysis.prediction import load_model
     from ..common.wording import count
+    from ..engines.prediction import load_model
 
     frame = load_model(arguments.model).write(arguments.table, arguments.out)
     say(f"Wrote {count(len(frame), 'row')} to {arguments.out}.")

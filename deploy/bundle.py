@@ -38,11 +38,23 @@ class AgentBundle(Bundle, frozen=True, kw_only=True, tag="gossipguard agent bund
     local: dict[str, Any] | None = None  # how to read the device's own table
 
 
+class Deployed(msgspec.Struct, frozen=True):
+    """All that a proof is checked against."""
+
+    settings: Settings
+    neighbours: dict[str, tuple[str, ...]]
+
+
 class MonitorBundle(Bundle, frozen=True, kw_only=True, tag="gossipguard monitor bundle"):
     name: str
     settings: Settings
     neighbours: dict[str, tuple[str, ...]]
     positions: tuple[tuple[float, float], ...] = ()  # in the order of `neighbours`, if the graph has a map
+    earlier: tuple[Deployed, ...] = ()
+
+    @property
+    def deployed(self) -> Deployed:
+        return Deployed(self.settings, self.neighbours)
 
 
 B = TypeVar("B", bound=Bundle)

@@ -2,8 +2,8 @@
 
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
 import jinja2
 import msgspec
@@ -12,9 +12,14 @@ from ..broker.mqtt.endpoint import is_loopback
 from ..common.ids import slug
 from . import bundle
 from .authority import Identity
-from .bundle import AgentBundle, Bundle
+from .bundle import AgentBundle, Bundle, MonitorBundle
 from .ledger import Ledger
 from .mosquitto import CONFIGURATION
+
+CONTAINER_USER = 10001
+CONTAINER = {"container_user": CONTAINER_USER, "Path": PurePosixPath}  # for the templates
+QUEUE_BYTES = 8 * 2**20  # that the broker may hold for one client
+LEAST_QUEUE = 8  # packets
 
 _templates = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
@@ -29,6 +34,11 @@ _templates.filters["literal"] = lambda text: msgspec.json.encode(str(text).repla
 
 def render(template: str, **values: Any) -> bytes:
     return _templates.get_template(f"{template}.j2").render(values).encode()
+
+
+class File(NamedTuple):
+    data: bytes
+    mode: int
 
 
 @dataclass(frozen=True)
@@ -60,15 +70,28 @@ def agent_contents(
     )
 
 
-def monitor_contents(ledger: Ledger, description: Bundle, identity: str, plugins: list[str]) -> Contents:
-    return Contents("monitor", "monitor", _client_files(ledger, description, identity, plugins))
+def monitor_contents(
+    ledger: Ledger, description: MonitorBundle, identity: str, plugins: list[str], last: MonitorBundle | None
+) -> Contents:
+    """It keeps the settings of the `last` bundle too, as proofs are signed over those."""
+    description = msgspec.structs.replace(description, earlier=last.earlier if last else ())
+    files = _client_files(ledger, description, identity, plugins)
+    # As the agents will have them, with the plug-ins under their new names.
+    final = msgspec.msgpack.decode(files[bundle.DESCRIPTION], type=MonitorBundle)
+    if last and last.settings != final.settings and last.deployed not in last.earlier:
+        final = msgspec.structs.replace(final, earlier=(*last.earlier, last.deployed))
+        files[bundle.DESCRIPTION] = msgspec.msgpack.encode(final)
+    return Contents("monitor", "monitor", files)
 
 
 def broker_contents(ledger: Ledger, port: int) -> Contents:
     runs, loopback = ledger.runs.values(), all(map(is_loopback, ledger.hosts))
     max_bytes = max(run.max_bytes for run in runs)
+    queued = max(LEAST_QUEUE, QUEUE_BYTES // max_bytes)
     files = {
-        CONFIGURATION: render(CONFIGURATION, port=port, loopback=loopback, max_bytes=max_bytes),
+        CONFIGURATION: render(
+            CONFIGURATION, port=port, loopback=loopback, max_bytes=max_bytes, queued=queued
+        ),
         "acl": render("acl", clients={name: access for run in runs for name, access in run.clients.items()}),
         "crl.pem": ledger.revocation_list.encode(),
     }

@@ -1,33 +1,38 @@
 """`deploy`: from a plan to a folder of bundles. Running it again keeps the run and its keys."""
 
+import hashlib
 import ipaddress
 import os
 import re
 import secrets
+import shutil
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
+from filelock import FileLock
 
 from ..broker.mqtt.topics import agent_access, max_packet_bytes, monitor_access
 from ..common.errors import InputError
-from ..common.files import PUBLIC, write_json
+from ..common.files import PUBLIC, write_file, write_json
 from ..common.ids import slug
 from ..common.kinds import suggest
-from ..engines.live.runner import keyed, span
+from ..engines.live.runner import keyed
 from ..node.defences import Need, needs
 from ..scenarios.parts import plugins
 from ..scenarios.plan import Plan
 from ..scenarios.problems.local import own_source
 from . import targets
 from .authority import Identity
-from .bundle import AgentBundle, MonitorBundle
-from .contents import Contents, agent_contents, broker_contents, monitor_contents
+from .bundle import DESCRIPTION, AgentBundle, MonitorBundle, read_bundle
+from .contents import Contents, File, agent_contents, broker_contents, monitor_contents
+from .ledger import FILE as LEDGER_FILE
 from .ledger import Ledger, Run
+from .runtime import pinned, runtime_files
 from .targets import Site
 
-SITE_FILE = "deployment.json"
+SITE_FILE, LOCK_FILE = "deployment.json", ".lock"
 TARGETS = ("systemd", "compose", "kubernetes")
 LIBRARIES = {"lazy-loader", "msgspec", "numpy", "paho-mqtt", "pynacl", "structlog", "uvloop"}
 
@@ -35,7 +40,7 @@ LIBRARIES = {"lazy-loader", "msgspec", "numpy", "paho-mqtt", "pynacl", "structlo
 @dataclass(frozen=True)
 class Deployment:
     site: Site
-    changed: list[str]  # the folders of the bundles to roll out
+    changed: list[str]  # the folders to roll out: the runtime's, and the bundles'
     revoked: list[str]  # agents that get no bundle
     notes: list[str]
 
@@ -55,38 +60,83 @@ def deploy(
     replace_monitor_key: bool = False,
 ) -> Deployment:
     _check(plan, target, [*replace_keys, *revoke])
-    known = _read_site(out) if out.exists() and any(out.iterdir()) else None
-    site = _choose(known or _new_site(plan, out, target, share), target, host, port, image)
-    site.libraries = sorted({*site.libraries, *libraries})
-    home = out / site.home if site.home == "." else Path(os.path.normpath(out.resolve() / site.home))
-    ledger = Ledger.read(home) if known or share else Ledger.new()
-    ledger.serve(site.host)
-    run = ledger.enrol(site.run, plan.index, replace_keys, revoke)
-    if replace_monitor_key:
-        ledger.replace_monitor(run)
+    pinned(libraries)
+
+    def chosen_site() -> Site:
+        site = _choose(_known_site(out) or _new_site(plan, out, target, share), target, host, port, image)
+        return msgspec.structs.replace(site, libraries=sorted({*site.libraries, *libraries}))
+
+    home = _home(out, chosen_site())  # bad options are refused before anything is written
+    out.mkdir(parents=True, exist_ok=True)
+    # Two commands at once would each write a ledger without the other's change.
+    with FileLock(home / LOCK_FILE):
+        site = chosen_site()
+        # The ledger is written before any bundle, so without either no key has been handed out.
+        has_keys = (home / LEDGER_FILE).exists() or (home / "broker").exists()
+        ledger = Ledger.read(home) if has_keys else Ledger.new()
+        ledger.serve(site.host)
+        run = ledger.enrol(site.run, plan.index, replace_keys, revoke)
+        if replace_monitor_key:
+            ledger.replace_monitor(run)
+        return _write(plan, out, site, ledger, run)
+
+
+def _write(plan: Plan, out: Path, site: Site, ledger: Ledger, run: Run) -> Deployment:
+    """It first notes what it will change, so that after any failure the next command lists that too."""
     plan = keyed(plan, site.run, {agent: member.signing_secret for agent, member in run.members.items()})
-    agents, monitor = _client_contents(plan, site, ledger, run)
-    broker = broker_contents(ledger, site.port)
+    last = read_bundle(out / "monitor", MonitorBundle) if (out / "monitor" / DESCRIPTION).exists() else None
+    agents, monitor = _client_contents(plan, site, ledger, run, last)
+    broker, home = broker_contents(ledger, site.port), _home(out, site)
     targets.check_bundles(site, [broker, *agents])
+    runtime = runtime_files(_libraries(plan) | set(site.libraries))
+    code = hashlib.sha256(msgspec.msgpack.encode(runtime)).hexdigest()[:32]
 
     places = [(home, _read_site(home) if site.home != "." else site, broker)]
     places += [(out, site, part) for part in (*agents, monitor)]
-    changed = [os.path.relpath(root / part.folder, out) for root, _, part in places if _differs(root, part)]
+    bundles = [(*place, targets.bundle_files(*place[1:], code)) for place in places]
+    changed = ["runtime"] * _differs(out / "runtime", runtime)
+    for root, _, part, files in bundles:
+        if (name := os.path.relpath(root / part.folder, out)) in site.unfinished or _differs(root, files):
+            changed.append(name)
+    changed = list(dict.fromkeys(["runtime"] * ("runtime" in site.unfinished) + changed))
+    write_json(out / SITE_FILE, msgspec.structs.replace(site, unfinished=changed), PUBLIC, durable=True)
+    write_file(out / ".gitignore", b"# This folder holds private keys.\n*\n", PUBLIC)
     ledger.write(home)
-    out.mkdir(parents=True, exist_ok=True)
-    write_json(out / SITE_FILE, site, PUBLIC)
-    for place in places:
-        targets.write_bundle(*place)
-    for stale in set(out.glob("agents/*/")) - {out / part.folder for part in agents}:
-        targets.remove_agent(out, stale.name)
+    for each in bundles:
+        targets.write_bundle(*each)
     served = [broker, *agents] if site.home == "." else agents
     targets.write_overview(out, site, served, for_good=not plan.settings.instances)
-    targets.write_runtime(out / "runtime", _libraries(plan) | set(site.libraries))
+    if "runtime" in changed:
+        _write_runtime(out / "runtime", runtime)
+    kept = {out / part.folder for part in agents}
+    left = sorted(path.parent.name for path in out.glob(f"agents/*/{DESCRIPTION}") if path.parent not in kept)
+    for name in left:
+        targets.remove_agent(out, name)
+    write_json(out / SITE_FILE, site := msgspec.structs.replace(site, unfinished=[]), PUBLIC)
     revoked = [agent for agent, member in run.members.items() if not member.identity]
-    return Deployment(site, changed, revoked, _notes(plan, site))
+    return Deployment(site, changed, revoked, _notes(plan, site, left))
+
+
+def _write_runtime(folder: Path, files: dict[str, File]) -> None:
+    shutil.rmtree(folder / "gossipguard", ignore_errors=True)
+    for name, file in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_file(folder / name, *file)
+
+
+def _home(out: Path, site: Site) -> Path:
+    return out if site.home == "." else Path(os.path.normpath(out.resolve() / site.home))
+
+
+def _known_site(out: Path) -> Site | None:
+    """None if the folder holds nothing, or only what a first `deploy` makes before its site file."""
+    names = {path.name for path in out.iterdir()} if out.exists() else set()
+    return _read_site(out) if names - {LOCK_FILE, f".{SITE_FILE}.new"} else None
 
 
 def _check(plan: Plan, target: str, named: list[str]) -> None:
+    if plan.scenario.problem.arrivals:
+        raise InputError("problem.arrivals: is only simulated. A fleet's rows arrive in problem.local")
     if target not in TARGETS:
         raise InputError(f"unknown target {target!r}. {suggest(target, TARGETS)}")
     if plan.settings.knows_count:
@@ -116,7 +166,7 @@ def _new_site(plan: Plan, out: Path, target: str, share: Path | None) -> Site:
     if share:
         first = _read_site(share)
         home = os.path.relpath((share / first.home).resolve(), out.resolve())
-        return msgspec.structs.replace(first, run=run, project=project, image=image, home=home)
+        return msgspec.structs.replace(first, run=run, project=project, image=image, home=home, unfinished=[])
     host = {"systemd": "localhost", "compose": "broker", "kubernetes": f"broker.gossipguard-{project}.svc"}[
         target
     ]
@@ -144,10 +194,12 @@ def _choose(site: Site, target: str, host: str | None, port: int | None, image: 
     )
 
 
-def _client_contents(plan: Plan, site: Site, ledger: Ledger, run: Run) -> tuple[list[Contents], Contents]:
+def _client_contents(
+    plan: Plan, site: Site, ledger: Ledger, run: Run, last: MonitorBundle | None
+) -> tuple[list[Contents], Contents]:
     """Also notes each client's rights in `run`, for the broker's bundle."""
     configs, section = plan.configs(), plan.scenario.problem
-    hops, classes = span(plan), plugins(plan.scenario)
+    hops, classes = plan.graph.span(), plugins(plan.scenario)
     run.clients = {Identity.from_pem(run.monitor).name: monitor_access(site.run)}
     run.max_bytes = max(max_packet_bytes(config.info) for config in configs)
     agents = []
@@ -165,23 +217,26 @@ def _client_contents(plan: Plan, site: Site, ledger: Ledger, run: Run) -> tuple[
         neighbours={config.info.id: tuple(config.info.neighbours) for config in configs},
         positions=() if plan.graph.positions is None else tuple(map(tuple, plan.graph.positions.tolist())),
     )
-    return agents, monitor_contents(ledger, watching, run.monitor, classes)
+    return agents, monitor_contents(ledger, watching, run.monitor, classes, last)
 
 
-def _differs(root: Path, part: Contents) -> bool:
-    paths = {root / part.folder / name: data for name, data in part.files.items()}
-    return any(not path.exists() or path.read_bytes() != data for path, data in paths.items())
+def _differs(root: Path, files: dict[str, File]) -> bool:
+    return any(not (root / name).exists() or (root / name).read_bytes() != files[name].data for name in files)
 
 
 def _libraries(plan: Plan) -> set[str]:
-    tables = {"beautifulsoup4", "fastexcel", "polars"} if plan.scenario.problem.local else set()
+    tables = {"beautifulsoup4", "fastexcel", "polars"} if plan.settings.scaling else set()
     networks = {"safetensors"} if any(found.model for found in plan.thresholds) else set()
     learning = {"torch"} if any(found.training_data for found in plan.thresholds) else set()
     return LIBRARIES | tables | networks | learning
 
 
-def _notes(plan: Plan, site: Site) -> list[str]:
+def _notes(plan: Plan, site: Site, left: list[str]) -> list[str]:
     settings, notes = plan.settings, []
+    if left and site.target == "kubernetes":
+        names = " ".join(f"agent-{name}" for name in left)
+        command = f"kubectl -n gossipguard-{site.project} delete statefulset,service,secret {names}"
+        notes.append(f"applying deletes nothing, so also run `{command}`")
     if site.target == "systemd" and site.host == "localhost":
         notes.append("agents look for the broker on their own machine; for several devices, pass --host")
     if settings.instances:

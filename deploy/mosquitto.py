@@ -21,5 +21,6 @@ def become_mosquitto(folder: Path) -> NoReturn:
         raise InputError(
             "cannot find the program mosquitto. On Debian and Raspberry Pi OS: apt install mosquitto"
         )
-    os.chdir(folder)
+    # A Kubernetes secret is links into a folder of plain files, and Mosquitto 2.1 follows no link to its ACL.
+    os.chdir((folder / CONFIGURATION).resolve().parent)
     os.execv(program, [program, "-c", CONFIGURATION])

@@ -1,22 +1,16 @@
-"""What each target needs around the bundles: units, a Compose file or manifests, and the code to run."""
+"""What each target needs around the bundles: units, a Compose file or manifests."""
 
 import base64
-import importlib.metadata
 import os
-import re
-import shutil
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import msgspec
 
 from ..common.errors import InputError
 from ..common.files import PRIVATE, PROGRAM, PUBLIC, write_file
-from .contents import Contents, render
+from .contents import CONTAINER, CONTAINER_USER, Contents, File, render
 
-CONTAINER_USER = 10001
 MAX_SECRET_BYTES = 10**6  # Kubernetes allows 1 MiB
-PACKAGE = Path(__file__).parents[1]
-SHIPPED = ("common", "node", "broker", "scenarios", "engines", "deploy", "cli")
 
 
 class Site(msgspec.Struct, kw_only=True):
@@ -32,26 +26,33 @@ class Site(msgspec.Struct, kw_only=True):
     libraries: list[str] = []  # that plug-ins need on the devices
     home: str = "."  # the deployment that holds the broker and the authority, from this one
     home_project: str
+    unfinished: list[str] = []  # what a `deploy` that was cut short would have listed to roll out
 
 
-def write_bundle(root: Path, site: Site, part: Contents) -> None:
+def bundle_files(site: Site, part: Contents, runtime: str) -> dict[str, File]:
+    """By their paths in the deployment's folder. `runtime` is a hash of the code that will run it."""
+    files = {f"{part.folder}/{name}": File(data, PRIVATE) for name, data in part.files.items()}
+    if part.name != "monitor" and site.target == "systemd":
+        unit = f"{site.project}-{part.name}"
+        service = render("service", site=site, part=part, unit=unit)
+        files[f"{part.folder}/gossipguard-{unit}.service"] = File(service, PUBLIC)
+        files[f"{part.folder}/install.sh"] = File(render("install-bundle.sh", part=part, unit=unit), PROGRAM)
+    elif part.name != "monitor" and site.target == "kubernetes":
+        secret = {name: base64.b64encode(data).decode() for name, data in part.files.items()}
+        manifest = render(
+            "kubernetes.yaml", site=site, part=part, secret=secret, runtime=runtime, **CONTAINER
+        )
+        files[f"kubernetes/{part.name}.yaml"] = File(manifest, PRIVATE)
+    return files
+
+
+def write_bundle(root: Path, site: Site, part: Contents, files: dict[str, File]) -> None:
     folder = root / part.folder
     folder.parent.mkdir(exist_ok=True)
-    folder.mkdir(mode=0o700, exist_ok=True)
-    for name, data in part.files.items():
-        write_file(folder / name, data)
-    if part.name == "monitor":
-        return
-    if site.target == "systemd":
-        unit = f"{site.project}-{part.name}"
-        write_file(folder / f"gossipguard-{unit}.service", render("service", part=part, unit=unit), PUBLIC)
-        write_file(folder / "install.sh", render("install-bundle.sh", part=part, unit=unit), PROGRAM)
-    elif site.target == "kubernetes":
-        secret = {name: base64.b64encode(data).decode() for name, data in part.files.items()}
-        manifest = render("kubernetes.yaml", site=site, part=part, secret=secret, **_CONTAINER)
-        (root / "kubernetes").mkdir(mode=0o700, exist_ok=True)
-        write_file(root / "kubernetes" / f"{part.name}.yaml", manifest, PRIVATE)
-    else:
+    for name, file in files.items():
+        (root / name).parent.mkdir(mode=0o700, exist_ok=True)
+        write_file(root / name, *file)
+    if part.name != "monitor" and site.target == "compose":
         state = [] if part.is_broker else [root / "state" / folder.name]
         for path in state:
             path.mkdir(parents=True, exist_ok=True)
@@ -82,31 +83,7 @@ def write_overview(root: Path, site: Site, parts: list[Contents], for_good: bool
     if site.target == "compose":
         # The bundles are private, so the containers run as their owner; but never as root.
         owner = f"{os.getuid()}:{os.getgid()}" if os.getuid() else f"{CONTAINER_USER}:{CONTAINER_USER}"
-        text = render("compose.yaml", site=site, parts=parts, owner=owner, for_good=for_good, **_CONTAINER)
+        text = render("compose.yaml", site=site, parts=parts, owner=owner, for_good=for_good, **CONTAINER)
         write_file(root / "compose.yaml", text, PUBLIC)
     elif site.target == "kubernetes":
         write_file(root / "kubernetes" / "00-namespace.yaml", render("namespace.yaml", site=site), PUBLIC)
-    write_file(root / ".gitignore", b"# This folder holds private keys.\n*\n", PUBLIC)
-
-
-def write_runtime(folder: Path, libraries: set[str]) -> None:
-    """This very code and the few libraries that it needs on a device. It holds no secret."""
-    shutil.rmtree(folder / "gossipguard", ignore_errors=True)
-    for name in SHIPPED:
-        shutil.copytree(
-            PACKAGE / name, folder / "gossipguard" / name, ignore=shutil.ignore_patterns("__pycache__")
-        )
-    for name in ("__init__.py", "__init__.pyi", "__main__.py"):
-        shutil.copy(PACKAGE / name, folder / "gossipguard")
-    declared = [line for line in importlib.metadata.requires("gossipguard") or () if "extra ==" not in line]
-    lines = {re.split(r"[^\w-]", line)[0].lower(): line for line in declared}
-    write_file(
-        folder / "requirements.txt",
-        "".join(f"{lines.get(n, n)}\n" for n in sorted(libraries)).encode(),
-        PUBLIC,
-    )
-    write_file(folder / "install.sh", render("install-runtime.sh"), PROGRAM)
-    write_file(folder / "Containerfile", render("Containerfile", **_CONTAINER), PUBLIC)
-
-
-_CONTAINER = {"container_user": CONTAINER_USER, "Path": PurePosixPath}

@@ -1,5 +1,6 @@
 """`model.json`: a fitted model in the user's units, as a run's folder and a device's both hold it."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -32,10 +33,14 @@ class Model(msgspec.Struct, kw_only=True):
     parameters: list[str]
     status: str = "unknown"  # a run's; no device can know it
     current: Estimate
-    completed: Estimate | None  # each instance starts afresh, so this is the one to predict with
+    completed: Estimate | None  # the one to predict with
     steps: int
     cuts: list[str]
     finished: bool
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def described(settings: Settings) -> dict[str, Any]:

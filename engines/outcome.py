@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..common.lanes import Array
 from ..node.config import Settings
+from ..node.continuous import Settled
 from ..node.trace import Agreed, Ended, HeldBack, Notice, Readmitted, Record, Scored, Verdict
 from ..node.units import Agreement
 
@@ -32,6 +33,7 @@ class Outcome:
     updates: int = 0
     agreements: dict[int, Agreement] = field(default_factory=dict)  # each agent's latest
     held_back: list[tuple[str, HeldBack]] = field(default_factory=list)  # in the last instance
+    settled: dict[int, Settled | None] = field(default_factory=dict)  # each agent's fit, where rows arrive
     settings: Settings | None = None  # as the agents had them, with a live run's name and keys
 
     @classmethod

@@ -3,10 +3,9 @@
 At each tick one agent, drawn uniformly, wakes. That is the papers' model, and what Poisson clocks amount to.
 """
 
-import heapq
 import random
-from collections.abc import Generator, Iterable, Iterator
-from itertools import groupby, pairwise
+from bisect import bisect_right
+from collections.abc import Generator
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +18,10 @@ from ..common.streams import bits, stream, waking
 from ..node.agent import Agent
 from ..node.assembly import build_agent
 from ..node.config import AgentConfig
+from ..node.continuous import ContinuousAgent
 from ..node.defences import Defence, Need, needs
 from ..node.keys import keys_for
+from ..node.rows import Stored
 from ..node.terms import PERIOD
 from ..node.trace import without_steps
 from ..scenarios.plan import Plan
@@ -36,11 +37,6 @@ FLUSH_RECORDS = 256
 def run_sim(plan: Plan, traces: Path | None = None, progress: Progress = quietly) -> Outcome:
     """Run a plan, writing each agent's trace into the folder `traces` if there is one."""
     return Simulation(plan, traces).run(progress)
-
-
-def _stops(snapshots: Iterable[int], checks: range, ticks: int) -> Iterator[int]:
-    """The ticks of an instance at which a snapshot, the agents' check or a flush is due, and its end."""
-    return (tick for tick, _ in groupby(heapq.merge(snapshots, checks, range(0, ticks, STRETCH), [ticks])))
 
 
 def simulated_agent(config: AgentConfig, tracing: bool, **more: Defence) -> Agent:
@@ -61,38 +57,58 @@ class Simulation:
         self.clients = list(self.broker.clients.values())
         self.slowdown = dict.fromkeys((agent for fault in faults for agent in fault.agents), 1.0)
         self.crashes = dict.fromkeys(self.slowdown, 0)
+        self.missed: dict[str, Stored] = {}  # the rows that came while an agent was down
         self.random = random.Random(stream(self.seed, "faults")).random
 
     def run(self, progress: Progress = quietly) -> Outcome:
         for fault in self.plan.scenario.fault:
             if fault.kind != "partition":
                 self.clock.process(self._suffer(fault))
+        if arrivals := self.plan.scenario.problem.arrivals:
+            self.clock.process(self._deliver(arrivals.deliveries, arrivals.until or self.settings.ticks // 2))
         try:
             self.clock.run(self.clock.process(self._gossip(progress)))
         finally:
             self._flush(0)
+        self.outcome.settled = {
+            i: agent.settled for i, agent in enumerate(self.agents) if isinstance(agent, ContinuousAgent)
+        }
         return self.outcome
 
     def _gossip(self, progress: Progress) -> Process:
         for client in self.clients:
             client.take(client.agent.start(0.0))
         yield self.clock.timeout(0)  # faults that start at once come first
-        settings, snapshots = self.settings, {int(tick): n for n, tick in enumerate(self.outcome.ticks[:-1])}
-        regular = settings.agreeing or Need.LIMIT in needs(settings)
-        checks = range(0, settings.ticks, PERIOD * settings.agents if regular else settings.ticks)
+        settings, snapshots = self.settings, self.outcome.ticks.tolist()
+        regular = settings.agreeing or settings.continuous or Need.LIMIT in needs(settings)
+        period = PERIOD * settings.agents if regular else settings.ticks
         for instance in range(settings.instances):
-            key = bits(stream(self.seed, "wakes"), instance)
-            for start, stop in pairwise(_stops(snapshots, checks, settings.ticks)):
-                now = float(instance * settings.ticks + start)
-                if start in checks:
+            key, start, flushed = bits(stream(self.seed, "wakes"), instance), 0, -STRETCH
+            while start < settings.ticks:
+                now, taken = float(instance * settings.ticks + start), bisect_right(snapshots, start)
+                if start % period == 0:
                     self._turn_over(now)
-                if start in snapshots:
-                    self._snapshot(instance, snapshots[start])
-                if start % STRETCH == 0:
+                if taken and snapshots[taken - 1] == start:
+                    self._snapshot(instance, taken - 1)
+                if start >= flushed + STRETCH:
                     self._flush(FLUSH_RECORDS if self.writers else 1)
                     progress("running", now / (settings.instances * settings.ticks))
-                yield from self._wake(now, *waking(key, np.arange(start, stop), settings.agents))
+                    flushed = start
+                stop = min(start - start % period + period, flushed + STRETCH, snapshots[taken])
+                if settings.continuous and (calm := self._quiet_until(snapshots[taken], period)) >= stop:
+                    stop = calm
+                    yield self.clock.timeout(stop - start)
+                else:
+                    yield from self._wake(now, *waking(key, np.arange(start, stop), settings.agents))
+                start = stop
         self._turn_over(float(settings.instances * settings.ticks))
+
+    def _quiet_until(self, latest: int, period: int) -> int:
+        """The last check before anything can happen, so that a year of silence costs little."""
+        agents = [client.agent for client in self.clients if not client.down]
+        if not all(agent.quiet for agent in agents):
+            return 0
+        return int(min([latest, self.clock.peek(), *(agent.due for agent in agents)]) // period * period)
 
     def _wake(self, now: float, wakers: np.ndarray, draws: np.ndarray) -> Process:
         clients, drain, faulty, ideal = self.clients, self.broker.drain, self.slowdown, self.broker.ideal
@@ -114,6 +130,20 @@ class Simulation:
                 client.take(client.agent.stop(now))
         for client in running:
             self.broker.drain(now, client)
+
+    def _deliver(self, deliveries: int, until: int) -> Process:
+        """The agents take turns. One that is down finds its rows when it comes back."""
+        turns = deliveries * len(self.clients)
+        for turn in range(turns):
+            yield self.clock.timeout((turn + 1) * until // turns - self.clock.now)
+            done, index = divmod(turn, len(self.clients))
+            client, rows, now = self.clients[index], self.plan.rows(index, done + 1), float(self.clock.now)
+            assert isinstance(rows, Stored)
+            if client.down:
+                self.missed[client.id] = rows
+            else:
+                client.take(client.agent.new_rows(now, rows))
+                self.broker.drain(now, client)
 
     def _suffer(self, fault: Fault) -> Process:
         yield self.clock.timeout(fault.start)
@@ -138,6 +168,8 @@ class Simulation:
         agent, client.down, client.outbox = client.agent, False, ()
         self.outcome.updates += agent.steps
         client.take(agent.resume(now, agent.checkpoint(now), agent.epoch + 1))
+        if rows := self.missed.pop(client.id, None):
+            client.take(agent.new_rows(now, rows))
         self.broker.drain(now, client)
 
     def _snapshot(self, instance: int, number: int) -> None:

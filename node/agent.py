@@ -5,6 +5,7 @@ A driver hands it the time, in ticks, and one event, and gets back that event's 
 """
 
 import math
+from typing import ClassVar
 
 import numpy as np
 from msgspec.structs import replace
@@ -48,6 +49,7 @@ class Agent:
         "held", "id", "instance", "keys", "links", "local", "mismatched", "negotiation", "neighbourhood",
         "optimiser", "repeated", "rows", "settings", "standing", "sync",
     )  # fmt: skip
+    negotiating: ClassVar[type[Negotiation]] = Negotiation
 
     def __init__(self, config: AgentConfig, optimiser: Optimiser, defences: Stack) -> None:
         self.config, self.optimiser, self.defences = config, optimiser, defences
@@ -72,6 +74,11 @@ class Agent:
         return self.neighbourhood.state
 
     @property
+    def quiet(self) -> bool:
+        """It takes no steps, so a driver may leave out its wakes."""
+        return self.neighbourhood.quiet
+
+    @property
     def steps(self) -> int:
         """Taken in this instance since the last start."""
         return self.latest.seq - self.first_seq
@@ -88,7 +95,7 @@ class Agent:
         place = (self.instance, now - self.began, max(self.latest.seq, 0), self.latest.after)
         negotiated = self.negotiation.saved() if self.negotiation else b""
         return Checkpoint(
-            checkpoint.VERSION, self.settings.run, *place, cuts, readmitted, memories, negotiated
+            checkpoint.VERSION, self.settings.run, *place, cuts, readmitted, memories, negotiated, self.epoch
         )
 
     # Events
@@ -101,17 +108,12 @@ class Agent:
     def resume(self, now: float, saved: Checkpoint, epoch: int) -> Effects:
         """Start from a checkpoint. `epoch` must exceed every one that this agent has used in the run."""
         self.epoch = epoch
-        for link in self.links.values():
-            link.readmitted = link.id in saved.readmitted
-        for cut in saved.cuts:
-            if cut.agent in self.links:
-                self.neighbourhood.enforce(replace(cut, tick=cut.tick + now))
-        for name, part in self._parts():
-            part.memory = unpack_memory(saved.memories[name]) if name in saved.memories else {}
+        self._restore(now, saved)
+        self.sync.come_back()
         passed, elapsed = divmod(saved.elapsed, self.settings.ticks)
-        whole = len(saved.state) == 8 * self.settings.dim and inside(saved.state, self.settings.terms.box)
-        usable = not passed and (saved.seq or saved.negotiated) and (whole or not saved.state)
-        self._begin(now, saved.instance + int(passed), elapsed, saved if usable else None)
+        self._begin(
+            now, saved.instance + int(passed), elapsed, saved if self._fits(saved) and not passed else None
+        )
         return self._effects()
 
     def wake(self, now: float, draw: float) -> Effects:
@@ -231,6 +233,20 @@ class Agent:
 
     _woke = open
 
+    def _restore(self, now: float, saved: Checkpoint) -> None:
+        for link in self.links.values():
+            link.readmitted = link.id in saved.readmitted
+        for cut in saved.cuts:
+            if cut.agent in self.links:
+                self.neighbourhood.enforce(replace(cut, tick=cut.tick + now))
+        for name, part in self._parts():
+            part.memory = unpack_memory(saved.memories[name]) if name in saved.memories else {}
+
+    def _fits(self, saved: Checkpoint) -> bool:
+        """Whether there is something to go on from. The settings may have changed since."""
+        whole = len(saved.state) == 8 * self.settings.dim and inside(saved.state, self.settings.terms.box)
+        return bool((saved.seq or saved.negotiated) and (whole or not saved.state))
+
     def _effects(self) -> Effects:
         shared = self.neighbourhood
         if shared.due < self.due and not self.finished:
@@ -258,7 +274,11 @@ class Agent:
             if self.negotiation:
                 self.negotiation.hear(message)
                 self._follow_agreement(now)
-        elif message.of == self.id and not link.cut and now >= self.repeated + 1 and self.latest.after:
+        elif isinstance(message, Ask) and message.of == self.id and not link.cut:
+            self._repeat(now)
+
+    def _repeat(self, now: float) -> None:
+        if now >= self.repeated + 1 and self.latest.after:
             self.repeated = now
             self.neighbourhood.messages += (self.latest,)
 
@@ -270,8 +290,10 @@ class Agent:
     def _take_other_instance(self, now: float, step: Step) -> None:
         if step.partner is not None and not self.keys.vouched(step):
             return
-        self.sync.note(step, self.instance)
+        self.sync.note(now, step, self.instance)
         agreed = self.sync.agreed([link.id for link in self.standing], self.id)
+        if agreed is None and not self.settings.instances and now < self.ends - self._slack():
+            agreed = self.sync.rejoined(step, self.instance, self.id)
         if agreed is not None and not 0 < self.settings.instances <= agreed:
             self._move_on(now, agreed, now)
 
@@ -287,9 +309,13 @@ class Agent:
     def _pass_time(self, now: float) -> None:
         while not self.finished and now >= self.ends:
             self.defences.deadline(self.ends)
-            unheard = [link.id for link in self.standing if link.latest is UNHEARD]
-            if not self.settings.instances and self.sync.waits(unheard, len(self.standing)):
-                self.ends = now + self.settings.ticks
+            since = self.ends - self.settings.ticks + self._slack()
+            lag = None if self.settings.instances else self.sync.lagging(self.standing, since)
+            if lag and lag[0] == self.instance - 1:  # its clock runs fast, or it started early
+                self.ends = max(lag[1] + self.settings.ticks, now + 1)
+            elif lag:
+                self.epoch += 1  # it may have been in that instance before
+                self._move_on(now, lag[0] + 1, now)
             else:
                 # After a long pause, whole instances have passed.
                 passed = int((now - self.ends) // self.settings.ticks)
@@ -312,7 +338,7 @@ class Agent:
         if 0 < self.settings.instances <= instance:
             self.finished, self.due = True, math.inf
             return
-        self.instance, self.began, self.ends = instance, now - elapsed, now - elapsed + self.settings.ticks
+        self.instance, self.began, self.ends = instance, now - elapsed, now - elapsed + self._length()
         self.neighbourhood.records += (Began(now, instance, elapsed),)
         self.defences.begin(now, elapsed)
         self.neighbourhood.latest, self.first_seq = UNHEARD, UNHEARD.seq
@@ -323,7 +349,7 @@ class Agent:
         if agreeing := self.settings.agreeing:
             speaks, self.agreement = self.id in agreeing.committee, WAITING
             summariser = Summariser(self.settings, self.local.objective, self.held) if speaks else None
-            self.negotiation = Negotiation(
+            self.negotiation = self.negotiating(
                 self.neighbourhood, instance, self.began, summariser, self._declared
             )
             self.negotiation.start(now, saved.negotiated if saved else b"")
@@ -343,14 +369,24 @@ class Agent:
             return
         seq, state = (saved.seq, saved.state) if saved else (0, b"")
         if old:
-            # Steps 0 and 1 would have to start inside the range of first states.
-            seq, state = max(self.latest.seq + 1, 2), new.carry_states(old, self.state, box).tobytes()
+            seq, state = self._seq_after_a_change(), new.carry_states(old, self.state, box).tobytes()
             carry_accounts(self.neighbourhood.accounts, new.gradient_map(old, dim))
             self.optimiser.memory.clear()
         self.local.agreement, self.agreement = new, new.id
         self.neighbourhood.records += (Agreed(now, new),)
         self.defences.agreed(now)
         self._announce(now, seq, state)
+
+    def _length(self) -> float:
+        return self.settings.ticks
+
+    def _slack(self) -> float:
+        """By which neighbours may differ in when they begin an instance."""
+        return self.settings.ticks / 10
+
+    def _seq_after_a_change(self) -> int:
+        """Steps 0 and 1 would have to start inside the range of first states."""
+        return max(self.latest.seq + 1, 2)
 
     def _announce(self, now: float, seq: int, state: bytes) -> None:
         """Load the rows, and publish the state to go on from: a first one, if none is given."""

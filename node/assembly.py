@@ -5,6 +5,7 @@ from ..common.lanes import Compiler, uncompiled
 from .agent import Agent
 from .attacks import Attack
 from .config import AgentConfig, AgentInfo, Part
+from .continuous import ContinuousAgent, ContinuousInsider
 from .defences import Defence, Need, needs
 from .defences.aggregators import Aggregation, Screening
 from .defences.detection import Detection
@@ -32,8 +33,9 @@ def build_agent(
     optimiser.join(LocalObjective(settings, config.key), neighbourhood)
     stack = Stack(neighbourhood, defences)
     if config.attacker:
-        return Insider(config, optimiser, stack, config.attacker.attack.build(Attack))
-    return Agent(config, optimiser, stack)
+        insider = ContinuousInsider if settings.continuous else Insider
+        return insider(config, optimiser, stack, config.attacker.attack.build(Attack))
+    return (ContinuousAgent if settings.continuous else Agent)(config, optimiser, stack)
 
 
 def defences_of(info: AgentInfo) -> dict[str, Defence]:

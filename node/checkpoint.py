@@ -24,6 +24,7 @@ class Checkpoint(msgspec.Struct, tag="gossipguard checkpoint", tag_field="format
     readmitted: list[str] = msgspec.field(name="pardoned")
     memories: dict[str, bytes] = {}  # of the optimiser and the defences that keep any
     negotiated: bytes = b""  # the declarations that it holds, and the agreement that its state is in
+    epoch: Count = 0  # the highest that it has used
 
 
 def pack_memory(memory: dict[str, Any], owner: str) -> bytes:

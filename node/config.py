@@ -46,6 +46,13 @@ class Agreeing(Struct, frozen=True):
     wary: bool  # no summary may shape the metric more than a usual one does
 
 
+class Continuous(Struct, frozen=True):
+    """The agents keep one model as rows arrive, and go quiet when it has settled."""
+
+    members: tuple[str, ...]  # the agents whose presence all follow: the committee
+    span: int  # at least the graph's diameter
+
+
 class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What all agents of a run share. Every step carries its hash.
 
@@ -68,6 +75,7 @@ class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     classes: tuple[str, ...] = ()  # the target's labels
     categories: dict[str, tuple[str, ...]] = {}  # each text column's levels
     agreeing: Agreeing | None = None
+    continuous: Continuous | None = None
     stated: int = 0  # numbers that each step states about itself
     degree: int = 0  # the most neighbours of any agent, where that bounds a flow report
     trust: tuple[str, ...] = ()  # the agents that `guard` never holds back

@@ -92,7 +92,16 @@ class FlowReport(Envelope, frozen=True, tag=6):
     signature: bytes = b""
 
 
-Message = Step | Ask | Accusation | Weights | Declaration | Request | FlowReport
+class Presence(Envelope, frozen=True, tag=7):
+    """An agent that learns for good tells its neighbours that it is there, and how things stand."""
+
+    agreement: int
+    calm: Count  # 0 until it has settled, and then one more than its neighbours' least
+    hops: tuple[Count, ...]  # to each member
+    rows: tuple[Count, ...]  # of each
+
+
+Message = Step | Ask | Accusation | Weights | Declaration | Request | FlowReport | Presence
 UNHEARD = Step("", b"", "", 0, -1, -1, b"", b"")  # stands for the latest step before there is one
 
 encode = msgspec.msgpack.Encoder().encode

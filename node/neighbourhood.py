@@ -80,6 +80,8 @@ class Neighbourhood:
         self.standing = list(self.links.values())
         self.latest = UNHEARD  # the agent's own step
         self.proofs: dict[str, tuple[Step, ...]] = {}  # by the convicted
+        self.held_back: set[str] = set()  # by the limit, of this agent and its neighbours
+        self.quiet = False  # the agent has settled, and takes no steps
         self.due = math.inf  # no cut expires, and no defence has a deadline, before this
         self.messages: tuple[Message, ...] = ()
         self.records: tuple[Record, ...] = ()
@@ -95,7 +97,7 @@ class Neighbourhood:
     def next_check(self, now: float, began: float) -> tuple[int, float]:
         """The number and time of the next regular check, in an instance that began then."""
         period = PERIOD * self.settings.agents
-        number = math.floor((now - began) / period + 1e-9) + 1
+        number = math.floor((now - began) / period + 1e-6) + 1
         return number, began + number * period
 
     def conclude(self, verdict: Verdict) -> None:

@@ -66,6 +66,15 @@ class Graph:
         np.cumsum(np.bincount(owners, minlength=len(self.agents)), out=starts[1:])
         return starts, np.concatenate([low, high])[np.argsort(owners, kind="stable")]
 
+    def span(self) -> int:
+        """At least the diameter: twice the depth of a breadth-first search."""
+        starts, neighbours = (each.tolist() for each in self.adjacency())
+        depth, seen, front = 0, {0}, {0}
+        while front := {j for i in front for j in neighbours[starts[i] : starts[i + 1]]} - seen:
+            seen |= front
+            depth += 1
+        return 2 * depth
+
     def components(self) -> NDArray[np.int64]:
         """Each agent's component, numbered from 0 in order of first appearance."""
         # Hook and shortcut (Shiloach and Vishkin): importing SciPy's search costs more than running this.

@@ -41,7 +41,17 @@ REPEATED = ("attacker", "fault")
 WORDS = ("kind", "model", "action", "dataset", "mode", "merge", "weights")
 LISTS = ("agents", "watch", "features", "trust")
 PAPER_KEYS = ("dim", "noise")
-TABLE_KEYS = (*TableSource.__struct_fields__, "model", "batch", "holdout", "local", "public")
+TABLE_KEYS = (
+    *TableSource.__struct_fields__,
+    "model",
+    "batch",
+    "holdout",
+    "local",
+    "public",
+    "arrivals",
+    "window",
+    "valid",
+)
 
 
 def tidy(tables: Mapping[str, Any], base: Path) -> Tables:
@@ -69,6 +79,8 @@ def parse(tables: Tables) -> Scenario:
         for name, value in tables.items()
         if name in SECTIONS
     }
+    if tables.get("problem", {}).get("local"):
+        tables = {"instances": 0} | tables
     try:
         top = kinds.convert({key: tables[key] for key in tables if key not in SECTIONS}, Scenario, "")
     except InputError as error:

@@ -17,11 +17,13 @@ from ..common.wording import count, some
 from ..node.attacks import Attack
 from ..node.config import AgentConfig, AgentInfo, AttackerConfig, Calibration, Part, Settings, TrainingData
 from ..node.defences import Need, needs
+from ..node.rows import Drawn, Stored
 from ..node.units import parameter_names, standard_state
 from .graph import Graph
 from .mixing import second_eigenvalue
 from .parts import build_part
 from .problems import Members, Problem
+from .problems.table import TableProblem
 from .schema import AttackerSection, Scenario
 
 
@@ -73,6 +75,17 @@ class Plan:
         """One random stream for each agent."""
         return np.asarray(bits(stream(self.scenario.seed, name), np.arange(len(self.graph.agents))))
 
+    def rows(self, agent: int, deliveries: int = 0) -> Stored | Drawn:
+        """What an agent holds at the start, or after so many deliveries."""
+        section, problem = self.scenario.problem, self.problem
+        if not (section.arrivals and isinstance(problem, TableProblem) and problem.logs):
+            return problem.rows(agent)
+        features, targets = problem.logs[agent]
+        missing = section.arrivals.part * (1 - deliveries / section.arrivals.deliveries)
+        last = len(targets) - round(missing * len(targets))
+        held = slice(max(0, last - (section.window or last)), last)
+        return Stored.of(features[held], targets[held])
+
     def configs(self) -> list[AgentConfig]:
         ids, keys = self.graph.agents, self.keys("agents").tolist()
         around = [tuple(ids[j] for j in self.neighbours(i)) for i in range(len(ids))]
@@ -86,9 +99,7 @@ class Plan:
             attacking = sum(j in self.attackers for j in neighbours) * self.settings.knows_count
             theirs = {ids[j]: around[j] for j in neighbours}
             info = AgentInfo(agent, theirs, self.settings, calibrations, known_attackers, attacking)
-            configs.append(
-                AgentConfig(info, self.problem.rows(i), keys[i], self.attackers.get(i), training_data)
-            )
+            configs.append(AgentConfig(info, self.rows(i), keys[i], self.attackers.get(i), training_data))
         return configs
 
     def with_settings(self, **changes: Any) -> "Plan":

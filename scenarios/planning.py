@@ -11,7 +11,7 @@ import numpy as np
 from ..common.errors import InputError
 from ..common.kinds import stacked
 from ..common.streams import bits, stream
-from ..node.config import Agreeing, Part, Settings
+from ..node.config import Agreeing, Continuous, Part, Settings
 from ..node.defences import Need, needs_of
 from ..node.objectives import LinearModel, Objective
 from ..node.objectives.softmax import Softmax
@@ -85,6 +85,7 @@ def make_plan(scenario: Scenario, read_table: TableReader = load_table) -> Plan:
         classes=problem.classes,
         categories=problem.categories,
         agreeing=agreeing,
+        continuous=_continuous(scenario, graph, problem),
         stated=STATED + 2 * problem.dim if optimiser.corrects else STATED * bool(guards or agreeing),
         degree=int(np.bincount(graph.edges.ravel()).max(initial=0)) * guards,
         trust=section.trust,
@@ -154,13 +155,30 @@ def _agreeing(scenario: Scenario, graph: Graph, problem: Problem, wary: bool) ->
     section, objective = scenario.problem, problem.objective
     if problem.terms.curvature < math.inf:
         return None
-    order = np.argsort(bits(stream(scenario.seed, "committee"), np.arange(len(graph.agents))))
-    committee = tuple(graph.agents[i] for i in sorted(order[:COMMITTEE]))
     fits = isinstance(objective, LinearModel) and problem.dim <= MAX_METRIC_DIM
     metric = fits and not (section.step or section.box or section.start or _detects(scenario))
     # A detector compares states across a whole instance, so their units must stay.
     renews = metric and objective.labels and not defences(scenario.defence).detectors
-    return Agreeing(committee, not section.step, metric, renews, wary)
+    return Agreeing(_committee(scenario, graph), not section.step, metric, renews, wary)
+
+
+def _committee(scenario: Scenario, graph: Graph) -> tuple[str, ...]:
+    order = np.argsort(bits(stream(scenario.seed, "committee"), np.arange(len(graph.agents))))
+    return tuple(graph.agents[i] for i in sorted(order[:COMMITTEE]))
+
+
+def _continuous(scenario: Scenario, graph: Graph, problem: Problem) -> Continuous | None:
+    """The papers' problem has new rows in each instance, and a detector needs each to start afresh."""
+    section, detectors = scenario.problem, defences(scenario.defence).detectors
+    if section.arrivals and (scenario.instances != 1 or detectors or section.local):
+        raise InputError("problem.arrivals: needs one instance of a table, and no statistical detector")
+    if section.window and not (section.local or section.arrivals):
+        raise InputError("problem.window: needs rows that arrive, from problem.local or problem.arrivals")
+    if section.valid and not section.local:
+        raise InputError("problem.valid: needs problem.local")
+    if section.arrivals or (problem.scaling and not (scenario.instances or detectors)):
+        return Continuous(_committee(scenario, graph), graph.span())
+    return None
 
 
 def _detects(scenario: Scenario) -> bool:

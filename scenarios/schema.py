@@ -6,7 +6,7 @@ from msgspec import Meta, Struct, field
 
 from ..broker.network import Fault, Network
 from ..node.config import Learning, Poison
-from .tables import TableSource
+from .readers.options import LogSource
 
 VERSION = 1
 MAX_DIM = 1_000_000
@@ -28,7 +28,16 @@ class TopologySection(Section, frozen=True, kw_only=True):
     kind: str = "torus"
 
 
-class ProblemSection(TableSource, frozen=True, kw_only=True):
+class Arrivals(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How a table's rows reach the agents during a simulated run, each agent's in their order."""
+
+    part: Annotated[float, Meta(gt=0, le=1)] = 0.9  # the others are there from the start
+    until: Whole = 0  # the tick of the last delivery; 0: half way
+    deliveries: Annotated[int, Meta(ge=1, le=10**6)] = 20
+    drift: Number = 0.0  # what has been added to the target by each agent's last row
+
+
+class ProblemSection(LogSource, frozen=True, kw_only=True):
     kind: Literal["least-squares", "table"] = "least-squares"
     dim: Annotated[int, Meta(ge=1, le=MAX_DIM)] = 2
     noise: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
@@ -41,6 +50,7 @@ class ProblemSection(TableSource, frozen=True, kw_only=True):
     start: tuple[Number, Number] | None = None
     local: str | None = None
     public: dict[str, Any] = field(default_factory=dict)
+    arrivals: Arrivals | None = None
 
 
 class AttackerSection(Section, frozen=True, kw_only=True):

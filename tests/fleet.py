@@ -81,6 +81,11 @@ class Fleet(contextlib.AbstractContextManager):
     def start(self, agent, *options, prefix=()):
         self._start(agent, [*prefix, *GOSSIPGUARD, "node", self.bundle(agent), *options])
 
+    def start_monitor(self, port, *options):
+        self._start("monitor", [*GOSSIPGUARD, "monitor", self.folder, "--port", str(port), *options])
+        until(lambda: listening(port))
+        return f"http://127.0.0.1:{port}/"
+
     def start_all(self):
         self.start_broker()
         for agent in self.agents:
@@ -108,9 +113,45 @@ class Fleet(contextlib.AbstractContextManager):
         before = {agent: self.model(agent)["steps"] for agent in agents or self.agents}
         until(lambda: all(self.model(agent)["steps"] >= count + steps for agent, count in before.items()))
 
+    def is_quiet(self, agent):
+        log = self.log(agent)
+        return log.rfind("going quiet") > max(log.rfind("back at work"), log.rfind("event=resuming"))
+
     def log(self, name):
         return (self.folder / "logs" / slug(name)).read_text()
 
     def _start(self, name, command):
         with (self.folder / "logs" / slug(name)).open("a") as log:
             self.processes[name] = subprocess.Popen(command, stdout=log, stderr=log)
+
+
+class MoteLogs:
+    """Four motes' logs, which start with five readings each and get the rest of a table, with faults."""
+
+    def __init__(self, table, folder):
+        rows = [line.split(",") for line in table.read_text().splitlines()[1:]]
+        self.lines = {mote: [f"{r[0]},{r[4]},{r[3]}\n" for r in rows if r[1] == mote] for mote in "1234"}
+        self.paths = {mote: folder / f"mote-{mote}.csv" for mote in "1234"}
+        for mote, path in self.paths.items():
+            path.write_text("".join(["reading,Temperature,humidity\n", *self.lines[mote][:5]]))
+        faults = ["0,ERR,ERR\n", "0,-999,40\n", "0,3.4e38,40\n", "\0" * 500 + "\n", "0,27.1,40,27.2,41\n"]
+        for number, fault in enumerate(faults):
+            self.lines["1234"[number % 4]].insert(500 * (number + 1), fault)
+        problem = {"local": f"{folder}/mote-{{agent}}.csv", "target": "humidity", "features": ["temperature"]}
+        self.scenario = {"topology": {"kind": "ring", "n": 4}, "problem": problem}
+
+    def grow(self, seconds, parts=20):
+        """Each part ends in the middle of a line. Half way, the first log is rotated."""
+        for part in range(parts):
+            for mote, path in self.paths.items():
+                text = "".join(self.lines[mote][5:])
+                start, stop = (len(text) * each // parts for each in (part, part + 1))
+                piece = text[start:stop]
+                if mote == "1" and part == parts // 2:
+                    rest, _, piece = piece.partition("\n")
+                    with path.open("a") as file:
+                        file.write(f"{rest}\n")
+                    path.rename(f"{path}.1")
+                with path.open("a") as file:
+                    file.write(piece)
+            time.sleep(seconds / parts)

@@ -67,11 +67,14 @@ class Circle:
         return self.agents[agent]
 
     def deliver(self, now=0.0):
+        """Returns how many messages there were."""
+        sent = 0
         while sender := next((agent for agent in self.agents.values() if agent.outbox), None):
-            message = sender.outbox.pop(0)
+            message, sent = sender.outbox.pop(0), sent + 1
             around = self[message.accused] if isinstance(message, Accusation) else sender
             for listener in around.links:
                 self[listener].hear(now, message)
+        return sent
 
     def open(self, who, partner, now=0.0):
         """Wake an agent so that it picks this partner, and return what it publishes."""

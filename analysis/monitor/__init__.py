@@ -60,7 +60,8 @@ async def _run(
 
     async def keep_sampling() -> None:
         while True:
-            fleet.sample(time.monotonic() - began, client.connected)
+            fleet.note_broker(None if client.heard is None else client.heard - began, client.complaint)
+            fleet.sample(time.monotonic() - began)
             await asyncio.sleep(SAMPLE_S)
 
     for number in (signal.SIGTERM, signal.SIGINT):

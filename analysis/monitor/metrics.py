@@ -1,12 +1,28 @@
 """What the monitor knows, as Prometheus takes it."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from ...node.units import parameter_names
+from .health import common_model, groups, held_back, is_settled
+from .member import Member
 from .state import FleetState
+
+OWN_WORD: dict[str, tuple[str, Callable[[Member], float]]] = {
+    "settled": ("Whether it has settled", lambda member: member.settled),
+    "disk_failing": ("Whether it cannot write its state", lambda member: bool(member.unwritable)),
+    "settings_differ": ("Whether it has other settings than the monitor", lambda member: member.mismatched),
+    "duplicated": ("Whether two processes run its bundle", lambda member: member.duplicated),
+}
+LOGS = {
+    "rows": ("Rows that it uses", "rows"),
+    "rows_age_seconds": ("Since its newest row", "age_s"),
+    "skipped_lines": ("Bad lines in its log", "skipped"),
+    "wild_rows": ("Rows that it set aside", "set_aside"),
+}
 
 
 class Metrics(Collector):
@@ -25,6 +41,10 @@ class Metrics(Collector):
             ),
             "agents": ("Agents in the deployment", len(fleet.members)),
             "agents_up": ("Agents that are gossiping", fleet.presences()["up"]),
+            "agents_unknown": ("Agents of which the monitor cannot tell", fleet.presences()["unknown"]),
+            "data_age_seconds": ("Since the newest heartbeat", fleet.age()),
+            "groups": ("Groups of agents that do not mix with each other", len(groups(fleet))),
+            "model_settled": ("Whether all trusted agents have settled", is_settled(fleet)),
         }
         if fleet.samples:
             totals["disagreement"] = ("Mean distance from the consensus", fleet.samples[-1].mean)
@@ -33,9 +53,7 @@ class Metrics(Collector):
 
         members = fleet.members.items()
         cut = Counter(agent for _, member in members for agent in member.cuts)
-        yield _by_agent(
-            "up", "Whether it is gossiping", {a: m.presence(fleet.now) == "up" for a, m in members}
-        )
+        yield _by_agent("up", "Whether it is gossiping", {a: fleet.presence(a) == "up" for a, _ in members})
         yield _by_agent("instance", "Its instance, counted from 0", {a: m.instance for a, m in members})
         yield _by_agent("steps", "Its steps in that instance", {a: m.seq for a, m in members})
         yield _by_agent("dropped_messages", "Messages that it refused", {a: m.dropped for a, m in members})
@@ -47,6 +65,23 @@ class Metrics(Collector):
         yield _by_agent(
             "proved", "Whether the monitor verified a proof against it", {a: a in proved for a, _ in members}
         )
+        held = held_back(fleet)
+        yield _by_agent("held_back", "Whether the limit holds it back", {a: a in held for a, _ in members})
+        for name, (meaning, value_of) in OWN_WORD.items():
+            yield _by_agent(name, meaning, {a: value_of(m) for a, m in members})
+        logs = {agent: member.rows for agent, member in members if member.rows}
+        for name, (meaning, field) in LOGS.items():
+            yield _by_agent(name, meaning, {a: getattr(rows, field) for a, rows in logs.items()})
+        yield _by_agent(
+            "log_unreadable", "Whether it cannot read its log", {a: bool(r.trouble) for a, r in logs.items()}
+        )
+        if model := common_model(fleet):
+            family = GaugeMetricFamily(
+                "gossipguard_model_coefficient", "In the table's units", labels=["parameter"]
+            )
+            for name, value in zip(parameter_names(fleet.settings), model.estimate, strict=True):
+                family.add_metric([name], value)
+            yield family
 
 
 def _by_agent(name: str, meaning: str, values: Mapping[str, float]) -> Metric:

@@ -1,6 +1,7 @@
 """The monitor's HTTP server. No request changes anything."""
 
 import os
+import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -10,6 +11,7 @@ from aiohttp import typedefs, web
 
 from ...broker.mqtt.endpoint import is_loopback
 from ...common.errors import InputError
+from ...common.ids import slug
 from ...node.defences.proofs.file import proof_bytes
 from ...scenarios.graph import Graph
 from ..pictures.layout import lay_out
@@ -40,7 +42,9 @@ async def serving(fleet: FleetState, host: str, port: int) -> AsyncIterator[str]
 
 
 def _application(fleet: FleetState, private: bool) -> web.Application:
-    agents, page, registry = list(fleet.members), _page(fleet), prometheus_client.CollectorRegistry()
+    agents, registry = {slug(agent): agent for agent in fleet.members}, prometheus_client.CollectorRegistry()
+    edition = secrets.token_hex(8)  # an open page loads itself again when another monitor answers
+    page = _page(fleet, edition)
     registry.register(Metrics(fleet))
     prometheus_client.ProcessCollector(registry=registry)
 
@@ -51,27 +55,26 @@ def _application(fleet: FleetState, private: bool) -> web.Application:
         return answer(page, "text/html; charset=utf-8")
 
     async def state(_: web.Request) -> web.Response:
-        return answer(msgspec.json.encode(view(fleet)), "application/json")
+        return answer(msgspec.json.encode(view(fleet) | {"edition": edition}), "application/json")
 
     async def metrics(_: web.Request) -> web.Response:
         return answer(prometheus_client.generate_latest(registry), "text/plain; version=0.0.4; charset=utf-8")
 
     async def proof(request: web.Request) -> web.Response:
-        try:
-            agent, by = (agents[int(request.match_info[role])] for role in ("agent", "by"))
-            steps = fleet.complaints[by, agent].steps
-        except LookupError:
-            steps = ()
-        if not steps:
+        agent, by = (agents.get(request.match_info[role], "") for role in ("agent", "by"))
+        if not ((complaint := fleet.complaints.get((by, agent))) and complaint.steps):
             raise web.HTTPNotFound
-        return answer(proof_bytes(fleet.settings, fleet.members[agent].neighbours, steps), "application/json")
+        under = complaint.under
+        return answer(
+            proof_bytes(under.settings, under.neighbours[agent], complaint.steps), "application/json"
+        )
 
     application = web.Application(middlewares=[_local_names_only] if private else [])
     routes = {
         "/": index,
         "/state.json": state,
         "/metrics": metrics,
-        r"/proofs/{agent:\d{1,9}}.by.{by:\d{1,9}}.json": proof,
+        "/proofs/{agent:[a-z0-9-]+}.by.{by:[a-z0-9-]+}.json": proof,
     }
     application.add_routes(web.get(path, handler) for path, handler in routes.items())
     return application
@@ -86,11 +89,13 @@ async def _local_names_only(request: web.Request, handler: typedefs.Handler) -> 
     return await handler(request)
 
 
-def _page(fleet: FleetState) -> bytes:
+def _page(fleet: FleetState, edition: str) -> bytes:
     agents = list(fleet.members)
     graph = Graph.from_pairs(
         [(agent, other) for agent in agents for other in fleet.members[agent].neighbours], agents
     )
     layout = lay_out(Graph(agents, graph.edges, positions=fleet.positions))
-    data = {"drawing": drawing(layout, agents), "shown": layout.shown.tolist()}
-    return render("monitor/monitor.html", ["monitor/monitor.js"], data, title=f"{fleet.name} · live").encode()
+    data = {"drawing": drawing(layout, agents), "shown": layout.shown.tolist(), "edition": edition}
+    return render(
+        "monitor/monitor.html", ["monitor/monitor.js"], data, title=f"{fleet.name} · monitor"
+    ).encode()

@@ -3,49 +3,25 @@
 import math
 import time
 from collections import Counter, deque
-from dataclasses import dataclass, field
 from statistics import fmean, mode
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...broker.mqtt import topics
-from ...broker.mqtt.status import HEARTBEAT_S, Heartbeat, Report, decode_status
+from ...broker.mqtt.status import Heartbeat, Report, decode_status
 from ...common.lanes import floats
-from ...deploy.bundle import MonitorBundle
+from ...deploy.bundle import Deployed, MonitorBundle
+from ...node.config import stamp
 from ...node.messages import Accusation, Step, decode
-from ...node.trace import AUDIT, Scored, Verdict
+from ...node.trace import AUDIT, Verdict
 from ..web.evidence import Evidence, weigh
+from .member import Listening, Member, Presence
 from .recorder import Recorder
 
-SILENT_S = 3.5 * HEARTBEAT_S
 SAMPLES = 900
-MAX_DETECTORS, MAX_NAME = 8, 100
-
-Presence = Literal["up", "waiting", "finished", "down", "unheard"]
-
-
-@dataclass
-class Member:
-    """An agent, by its own account."""
-
-    neighbours: tuple[str, ...]
-    heard: float = -math.inf
-    instance: int = 0
-    seq: int = 0
-    state: bytes = b""
-    finished: bool = False
-    dropped: int = 0
-    cuts: set[str] = field(default_factory=set)
-    scores: dict[str, tuple[float, float]] = field(default_factory=dict)  # ND and its threshold
-    distance: float = math.nan  # from the consensus
-
-    def presence(self, now: float) -> Presence:
-        if self.finished:
-            return "finished"
-        if now - self.heard > SILENT_S:
-            return "down" if self.heard > -math.inf else "unheard"
-        return "up" if self.state else "waiting"
+LARGEST = 1e300  # coefficient
 
 
 class Complaint(NamedTuple):
@@ -54,6 +30,7 @@ class Complaint(NamedTuple):
     since: float
     evidence: Evidence
     steps: tuple[Step, ...]  # only of a proof that held
+    under: Deployed  # what they were taken under
 
 
 class Sample(NamedTuple):
@@ -72,7 +49,12 @@ class FleetState:
         self.members = {agent: Member(neighbours) for agent, neighbours in bundle.neighbours.items()}
         self.complaints: dict[tuple[str, str], Complaint] = {}  # by accuser and accused
         self.samples: deque[Sample] = deque(maxlen=SAMPLES)
-        self.now, self.connected, self.messages, self.rejected = 0.0, False, 0, 0
+        self.now, self.messages, self.rejected = 0.0, 0, 0
+        self.connected, self.trouble = False, ""  # why the broker is out of reach
+        self.listening = Listening(0.0, 0.0)
+        self.deployed, self.earlier = bundle.deployed, [(e.settings.digest(), e) for e in bundle.earlier]
+        digest = self.settings.digest()
+        self._stamps = {agent: stamp(digest, theirs) for agent, theirs in bundle.neighbours.items()}
         self._started = time.time()
         self._speakers = {
             topics.topic(self.settings.run, topics.STATUS, agent): agent for agent in self.members
@@ -80,6 +62,7 @@ class FleetState:
 
     def hear(self, now: float, topic: str, payload: bytes) -> None:
         self.messages += 1
+        self.note_broker(now)
         try:
             if topic in self._speakers:
                 self._hear_status(now, self._speakers[topic], decode_status(payload))
@@ -90,8 +73,14 @@ class FleetState:
         if self.recorder:
             self.recorder.count(len(payload))
 
-    def sample(self, now: float, connected: bool) -> None:
-        self.now, self.connected = now, connected
+    def note_broker(self, heard: float | None, trouble: str = "") -> None:
+        """When it last sent anything, or None if it is out of reach."""
+        if heard is not None:
+            self.listening = Listening(self.listening.since if self.connected else heard, heard)
+        self.connected, self.trouble = heard is not None, trouble
+
+    def sample(self, now: float) -> None:
+        self.now = now
         distances = self._measure_agreement()
         mean, greatest = (fmean(distances), max(distances)) if len(distances) > 1 else (math.nan, math.nan)
         self.samples.append(Sample(now, mean, greatest, self.silent()))
@@ -102,7 +91,22 @@ class FleetState:
         return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(self._started + moment))
 
     def presences(self) -> Counter[Presence]:
-        return Counter(member.presence(self.now) for member in self.members.values())
+        return Counter(map(self.presence, self.members))
+
+    def presence(self, agent: str) -> Presence:
+        return self.members[agent].presence(self.now, self.listening, self.connected)
+
+    def being(self, *presences: Presence) -> dict[str, Member]:
+        return {agent: member for agent, member in self.members.items() if self.presence(agent) in presences}
+
+    def trusted(self) -> dict[str, Member]:
+        """The agents that are at work or done, and neither proved to lie nor cut by most neighbours."""
+        distrusted = self._distrusted()
+        return {a: member for a, member in self.being("up", "finished").items() if a not in distrusted}
+
+    def age(self) -> float:
+        """Of the newest heartbeat; infinite before the first."""
+        return self.now - max(member.heard for member in self.members.values())
 
     def silent(self) -> int:
         presences = self.presences()
@@ -131,18 +135,13 @@ class FleetState:
         """The consensus is the median state of the trusted agents in their commonest instance."""
         for member in self.members.values():
             member.distance = math.nan
-        present = {
-            agent: member
-            for agent, member in self.members.items()
-            if member.state and member.presence(self.now) != "down"
-        }
-        distrusted = self._distrusted()
-        if not (trusted := [member for agent, member in present.items() if agent not in distrusted]):
+        present = [member for member in self.being("up", "finished").values() if member.state]
+        if not (trusted := [member for member in self.trusted().values() if member.state]):
             return []
         instance = mode(member.instance for member in trusted)
         voters = [member for member in trusted if member.instance == instance]
         consensus = np.median([floats(member.state) for member in voters], axis=0)
-        for member in present.values():
+        for member in present:
             if member.instance == instance:
                 member.distance = float(np.linalg.norm(floats(member.state) - consensus))
         return [member.distance for member in voters]
@@ -159,17 +158,20 @@ class FleetState:
         if isinstance(status, Report):
             self._note_verdict(now, who, status.verdict)
             return
-        member, cuts = self.members[who], set(status.cuts)
-        _require(len(status.state) in (0, 8 * self.settings.dim) and cuts.issubset(member.neighbours))
+        member, cuts, dim = self.members[who], set(status.cuts), self.settings.dim
+        if mismatched := status.settings not in (b"", self._stamps[who]):  # its numbers mean something else
+            status = replace(status, state=b"", agreement=None, model=None, mixing=None, held_back=[])
+            cuts &= set(member.neighbours)
+        _require(len(status.state) in (0, 8 * dim) and cuts.issubset(member.neighbours))
         _require(bool((np.abs(floats(status.state)) <= self.settings.terms.box).all()))
+        if model := status.model:
+            _require(len(model.estimate) == dim and bool((np.abs(model.estimate) <= LARGEST).all()))
         if self.recorder and status.agreement:
             _require(status.agreement.suits(self.settings))
             self.recorder.hear_agreement(who, status.agreement)
         for readmitted in member.cuts - cuts:
             self.complaints.pop((who, readmitted), None)
-        member.heard, member.cuts, member.scores = now, cuts, _nd_scores(status.scores)
-        member.instance, member.seq, member.state = status.instance, status.seq, status.state
-        member.finished, member.dropped = status.finished, status.dropped
+        member.take(now, status, cuts, mismatched)
 
     def _hear_message(self, now: float, topic: str, payload: bytes) -> None:
         message = decode(payload)
@@ -190,15 +192,22 @@ class FleetState:
         held = self.complaints.get((by, verdict.agent))
         if held and held.evidence.proves:
             return
-        evidence = weigh(verdict, self.settings, self.members[verdict.agent].neighbours)
+        under = self._taken_under(verdict)
+        evidence = weigh(verdict, under.settings, under.neighbours[verdict.agent])
         if not held or evidence != held.evidence:
-            self.complaints[by, verdict.agent] = Complaint(
-                now, evidence, verdict.steps if evidence.proves else ()
+            steps = verdict.steps if evidence.proves else ()
+            self.complaints[by, verdict.agent] = Complaint(now, evidence, steps, under)
+
+    def _taken_under(self, verdict: Verdict) -> Deployed:
+        """A proof outlasts a new deployment, but not the accused's own key, which may have been stolen."""
+        agent = verdict.agent
+        for digest, each in self.earlier if verdict.steps else ():
+            same_key = agent in each.neighbours and each.settings.keys.get(agent) == self.settings.keys.get(
+                agent
             )
-
-
-def _nd_scores(scores: list[Scored]) -> dict[str, tuple[float, float]]:
-    return {each.detector[:MAX_NAME]: (each.nd, each.nd_threshold) for each in scores[:MAX_DETECTORS]}
+            if same_key and verdict.steps[0].settings == stamp(digest, each.neighbours[agent]):
+                return each
+        return self.deployed
 
 
 def _require(condition: bool) -> None:

@@ -1,57 +1,72 @@
 """What the monitor knows, as monitor.js takes it."""
 
+import math
+from collections.abc import Collection
 from typing import Any
 
+from ...common.ids import slug
 from ...common.wording import count
+from ...node.units import parameter_names
 from ..results.verdict import named
 from ..web.chart import DASHED, GREY, ORANGE, Chart, Series, rounded, spans_decades
 from ..web.evidence import Case, Evidence
-from .state import FleetState, Member
+from .health import common_model, duration, groups, has_majority, held_back, is_settled, remarks, troubles
+from .state import FleetState
 
-MAX_CASES = 1_000
+MAX_CASES, MAX_PARAMETERS = 1_000, 200
 UNEXPLAINED = Evidence("unchecked", "no reason has reached the monitor")
 
 
 def view(fleet: FleetState) -> dict[str, Any]:
     cases, presences, proved = _cases(fleet), fleet.presences(), fleet.proved()
-    suspected = fleet.suspected()
+    suspected, faults, held = fleet.suspected(), troubles(fleet), held_back(fleet)
+    blind = _is_blind(fleet)
+    progress = {"model": _progress(fleet)} if fleet.settings.continuous else {"instance": _instance(fleet)}
     tiles = {
-        "agents up": f"{presences['up']:,}",
-        "instance": _instance(fleet),
+        "agents up": "unknown" if blind else f"{presences['up']:,}",
+        **progress,
         "links cut": f"{sum(case.cut for case in cases):,}",
         "proved liars": f"{len(proved):,}",
         "suspects": f"{len(suspected):,}",
         "bad messages": f"{fleet.rejected:,}",
     }
     return {
-        "verdict": _verdict(fleet, cases, proved, suspected),
-        "tone": "bad" if not fleet.connected else "mixed" if cases or fleet.silent() else "good",
+        "verdict": [*_verdict(fleet, cases, proved, suspected, held), *faults, *remarks(fleet)],
+        "tone": "bad" if blind else "mixed" if cases or faults or held or fleet.silent() else "good",
         "tiles": tiles,
-        "agents": [
-            _agent(fleet, agent, member, proved, suspected) for agent, member in fleet.members.items()
-        ],
+        "model": _model(fleet),
+        "agents": [_agent(fleet, agent, proved, suspected, held) for agent in fleet.members],
         "cases": cases[:MAX_CASES],
         "charts": _charts(fleet),
     }
 
 
-def _verdict(fleet: FleetState, cases: list[Case], proved: set[str], suspected: set[str]) -> list[str]:
-    def being(presence: str) -> set[str]:
-        return {agent for agent, member in fleet.members.items() if member.presence(fleet.now) == presence}
+def _is_blind(fleet: FleetState) -> bool:
+    presences = fleet.presences()
+    return not fleet.connected or bool(presences["unknown"] and not (presences["up"] or presences["waiting"]))
 
-    facts = [
+
+def _verdict(
+    fleet: FleetState, cases: list[Case], proved: set[str], suspected: set[str], held: set[str]
+) -> list[str]:
+    facts: list[tuple[str, Collection[str]]] = [
         ("Proved to lie", proved),
         ("Accused without a proof", suspected),
         ("Sent a false proof", fleet.forgers()),
-        ("Silent", being("down")),
-        ("Never heard", being("unheard")),
-        ("Waiting for the start", being("waiting")),
+        ("Held back by the limit", held),
+        ("Silent", fleet.being("down")),
+        ("Never heard", fleet.being("unheard")),
+        ("Waiting for the start", fleet.being("waiting")),
     ]
     sentences = [
         f"{fact}: {named([each for each in fleet.members if each in agents])}."
         for fact, agents in facts
         if agents
     ]
+    if _is_blind(fleet):
+        age = [f"What follows is {duration(fleet.age())} old."] if fleet.age() < math.inf else []
+        cause = fleet.trouble or "the broker may be stuck, or all agents may be down"
+        sentences = [f"{cause[0].upper()}{cause[1:].rstrip('.')}.".replace("?.", "?"), *age, *sentences]
     if len(cases) > MAX_CASES:
         sentences.append(f"The page shows {MAX_CASES:,} of {len(cases):,} cuts and alerts.")
     if recorder := fleet.recorder:
@@ -63,6 +78,8 @@ def _verdict(fleet: FleetState, cases: list[Case], proved: set[str], suspected: 
 def _headline(fleet: FleetState, proved: int, suspected: int) -> str:
     if not fleet.connected:
         return "The monitor cannot reach the broker, and keeps trying."
+    if _is_blind(fleet):
+        return "Nothing comes from the agents, so their state is unknown."
     presences, total = fleet.presences(), len(fleet.members)
     if presences["waiting"] and not presences["up"]:
         return f"The network is waiting to start, with {presences['waiting']:,} of {total:,} agents ready."
@@ -74,11 +91,37 @@ def _headline(fleet: FleetState, proved: int, suspected: int) -> str:
         else ("have finished", presences["finished"])
     )
     crowd = f"All {total:,} agents {doing}" if number == total else f"{number:,} of {total:,} agents {doing}"
+    if (parts := len(groups(fleet))) > 1:
+        return f"{crowd}, but split into {parts:,} groups."
     if proved:
         return f"{crowd}, with {count(proved, 'proved liar')}."
     return (
         f"{crowd}, with {count(suspected, 'suspect')}." if suspected else f"{crowd}, and nobody is suspected."
     )
+
+
+def _progress(fleet: FleetState) -> str:
+    if _is_blind(fleet):
+        return "unknown"
+    return "settled" if is_settled(fleet) else "moving" if has_majority(fleet) else "on hold"
+
+
+def _model(fleet: FleetState) -> dict[str, Any] | None:
+    if not (model := common_model(fleet)):
+        return None
+    scaling, names = fleet.settings.scaling, parameter_names(fleet.settings)
+    facts = [f"{count(model.rows, 'row')}"] if model.rows else []
+    facts += [count(model.agents, "agent")] * bool(model.agents)
+    source = f", from {' of '.join(facts)}" if facts else ""
+    how = "settled on" if fleet.settings.continuous else "ended their last instance with"
+    more = f" It has {len(names) - MAX_PARAMETERS:,} more parameters." * (len(names) > MAX_PARAMETERS)
+    return {
+        "title": f"The model of {scaling.target}" if scaling else "The model",
+        "about": f"What the agents {how}{f' at {model.time}' if model.time else ''}{source}.{more}",
+        "rows": [[name, f"{value:.6g}"] for name, value in zip(names, model.estimate, strict=True)][
+            :MAX_PARAMETERS
+        ],
+    }
 
 
 def _instance(fleet: FleetState) -> str:
@@ -93,27 +136,28 @@ def _cases(fleet: FleetState) -> list[Case]:
     for by, agent in sorted(fleet.accusations(), key=lambda link: (index[link[1]], index[link[0]])):
         complaint = fleet.complaints.get((by, agent))
         evidence = complaint.evidence if complaint else UNEXPLAINED
-        file = f"proofs/{index[agent]}.by.{index[by]}.json" if evidence.proves else ""
+        file = f"proofs/{slug(agent)}.by.{slug(by)}.json" if evidence.proves else ""
         when = f"(first heard at {fleet.clock(complaint.since)})" if complaint else ""
         cases.append(Case(by, agent, agent in fleet.members[by].cuts, when, evidence, file))
     return sorted(cases, key=lambda case: not case.evidence.proves)
 
 
 def _agent(
-    fleet: FleetState, agent: str, member: Member, proved: set[str], suspected: set[str]
+    fleet: FleetState, agent: str, proved: set[str], suspected: set[str], held: set[str]
 ) -> dict[str, Any]:
-    presence = member.presence(fleet.now)
+    member, presence = fleet.members[agent], fleet.presence(agent)
     facts = [{"unheard": "never heard", "down": "silent"}.get(presence, presence)]
     facts += ["proved to lie"] * (agent in proved) + ["accused"] * (agent in suspected)
-    if member.state:
+    facts += ["held back"] * (agent in held) + ["settled"] * (member.settled and presence == "up")
+    if member.rows:
+        facts.append(f"{count(member.rows.rows, 'row')}, the newest {duration(member.rows.age_s)} old")
+    if member.state and not fleet.settings.continuous:
         facts.append(f"step {member.seq:,} of instance {member.instance + 1:,}")
     if member.distance >= 0:
         facts.append(f"{member.distance:.3g} from the consensus")
     facts += [f"{name} ND {nd:.3g} (threshold {limit:.3g})" for name, (nd, limit) in member.scores.items()]
-    absent = presence in ("down", "unheard")
-    kind = (
-        "attacker" if agent in proved else "down" if absent else "suspect" if agent in suspected else "honest"
-    )
+    absent = {"down": "down", "unheard": "down", "unknown": "unknown"}.get(presence)
+    kind = "attacker" if agent in proved else absent or ("suspect" if agent in suspected else "honest")
     return {"kind": kind, "text": ", ".join(facts), "distance": rounded([member.distance], 3)[0]}
 
 

@@ -78,3 +78,8 @@ def _standing(graph: Graph, attackers: set[str], findings: list[tuple[str, Findi
     missed = stands & (bad[first] != bad[second])
     components = Graph(graph.agents, graph.edges[stands & ~(bad[first] & ~missed)]).components()
     return int(missed.sum()), len(np.unique(components[~bad])) > 1
+
+
+def is_held_back(own_word: bool, namers: int, neighbours: int) -> bool:
+    """By its own word, or by that of half its neighbours: a pull can go round a single full link."""
+    return own_word or 0 < neighbours <= 2 * namers

@@ -62,7 +62,10 @@ class PooledDraws:
         # Above its minimum, a squared loss is |R·(x − x*)|², with R from the rows' QR form.
         root = np.asarray(np.linalg.qr(features, mode="r")) / math.sqrt(features.shape[1])
         excess = (((states - optimum[:, None]) @ root.mT) ** 2).sum(axis=2).mean(axis=1)
-        return Fit(excess, tolerance_of((np.matvec(root, optimum) ** 2).sum(axis=1)))
+        return Fit(excess, _tolerance((np.matvec(root, optimum) ** 2).sum(axis=1)))
+
+    def precision(self, members: Members, optimum: Array) -> Precision | None:
+        return None
 
 
 class PooledTable:
@@ -94,7 +97,7 @@ class PooledTable:
         if isinstance(self.objective, LinearModel):  # what one standard error costs in least squares
             tolerance = max(least / loss.count, LEAST_SPREAD**2)
         else:
-            tolerance = tolerance_of((untrained - least) * (1 if self.objective.convex else 5))
+            tolerance = _tolerance((untrained - least) * (1 if self.objective.convex else 5))
         return Fit(excess.clip(min=0), np.full(len(excess), tolerance))
 
     def separable(self, members: Members, optimum: Array) -> bool:
@@ -157,6 +160,6 @@ def pool(plan: Plan, agreement: Agreement | None) -> Pooled:
     return PooledTable(plan, plan.problem, agreement)
 
 
-def tolerance_of(gain: Lane) -> Lane:
+def _tolerance(gain: Lane) -> Lane:
     """98% of the loss that the optimum gains over a state of zeros."""
     return 0.02 * gain + 5e-4

@@ -1,19 +1,18 @@
 """Scoring a run: its verdicts, and its fit beside the right answer."""
 
 from collections import defaultdict
-from datetime import UTC, datetime
 
 import numpy as np
 
 from ...common.kinds import label
 from ...common.lanes import Array
 from ...common.wording import count, some
-from ...engines.modelfile import Estimate, Model, described
+from ...engines.modelfile import Estimate, Model, described, timestamp
 from ...engines.outcome import Outcome
 from ...node.units import parameter_names, user_state
 from ...scenarios.plan import Plan
 from ...scenarios.problems.table import TableProblem
-from .findings import add_verdicts
+from .findings import add_verdicts, is_held_back
 from .metrics import Accuracy
 from .pooled import PooledTable, Precision
 from .summary import Summary
@@ -49,7 +48,7 @@ def model_of(plan: Plan, summary: Summary, accuracy: Accuracy) -> Model | None:
     completed = Estimate(
         last,
         summary.estimate,
-        datetime.now(UTC).isoformat(timespec="seconds"),
+        timestamp(),
         int(np.diff(problem.offsets)[members].sum() if isinstance(problem, TableProblem) else members.sum()),
         [plan.graph.agents[i] for i in np.flatnonzero(members)],
         summary.status in ("converged", "settled"),
@@ -67,12 +66,13 @@ def model_of(plan: Plan, summary: Summary, accuracy: Accuracy) -> Model | None:
 
 
 def _held_back(plan: Plan, outcome: Outcome) -> list[str]:
-    """By its own word, or by that of half its honest neighbours: a pull can go round a single full link."""
     honest, namers = plan.honest, defaultdict(set)
     for by, found in outcome.held_back:
         for agent in found.agents if honest[plan.index[by]] else ():
             namers[plan.index[agent]].add(plan.index[by])
-    named = (i for i, by in namers.items() if i in by or 2 * len(by) >= honest[plan.neighbours(i)].sum())
+    named = (
+        i for i, by in namers.items() if is_held_back(i in by, len(by), honest[plan.neighbours(i)].sum())
+    )
     return [plan.graph.agents[i] for i in sorted(named)]
 
 

@@ -37,8 +37,12 @@ function evidenceView() {
   const opened = new Map();
   let [all, shown, fingerprint] = [[], PAGE, null];
 
-  function dossier([agent, cases], rank) {
-    const heading = html("summary", {}, html("b", {}, `Agent ${agent}`), badge(strongest(cases)), html("span", { class: "aside" }, deeds(cases)));
+  function accusedCard([agent, cases], rank) {
+    const strength = strongest(cases);
+    const standing = strength === "refuted"
+      ? html("span", { class: "aside" }, `Falsely accused by ${some(accusers(cases))}`)
+      : [badge(strength), html("span", { class: "aside" }, deeds(cases))];
+    const heading = html("summary", {}, html("b", {}, `Agent ${agent}`), standing);
     const exhibits = [...Map.groupBy(cases, (each) => JSON.stringify(each.evidence)).values()].map(exhibit);
     const details = html("details", { class: "card" }, heading, exhibits);
     details.open = opened.get(agent) ?? rank === 0;
@@ -53,7 +57,7 @@ function evidenceView() {
     const more = html("button", {}, `Show more of ${count(groups.length, "agent")}`);
     more.onclick = () => ((shown += 5 * PAGE), draw());
     const none = html("p", { class: "card" }, all.length ? "No cut or alert involves an agent of that name." : "Nobody was cut or reported.");
-    byId("cases").replaceChildren(html("div", {}, groups.slice(0, shown).map(dossier), groups.length > shown && more, !groups.length && none));
+    byId("cases").replaceChildren(html("div", {}, groups.slice(0, shown).map(accusedCard), groups.length > shown && more, !groups.length && none));
     byId("case-filter").hidden = !wanted && groups.length < 4;
   }
 

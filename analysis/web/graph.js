@@ -1,7 +1,7 @@
 // Draws the network of page.py's `drawing` into the `graph` macro of parts.html.
 //
 // `show(look, verdicts)`: `look(i)` gives an agent's {kind, shade, text}, and a verdict is {by, agent, cut}.
-// The kinds "attacker" and "suspect" stand out, "down" is hollow, and `shade` runs from 0 to 1.
+// The kinds "attacker" and "suspect" stand out, "down" is hollow, "unknown" is grey, and `shade` runs from 0 to 1.
 
 // Maps a distance to a shade, so that the few nearest and farthest do not set the scale.
 function shading(distances) {

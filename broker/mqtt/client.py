@@ -53,12 +53,18 @@ class Client:
         self.client_id = f"{client_id}-{secrets.token_hex(8)}"  # whoever knew it could take the session over
         self.reads, self.writes, self.max_bytes = reads, writes, max_bytes
         self.first_connection = asyncio.Event()
+        self.complaint = ""  # why it is not connected
         self._tls = endpoint.tls_context()
         self._session: Session | None = None
 
     @property
     def connected(self) -> bool:
         return self._session is not None
+
+    @property
+    def heard(self) -> float | None:
+        """When the broker last sent anything, by the monotonic clock, if it is connected."""
+        return self._session.heard if self._session else None
 
     def publish(self, topic: str, payload: bytes) -> None:
         """Send a message. Gossip heals loss, so it is dropped while the broker is away or lags."""
@@ -77,20 +83,21 @@ class Client:
 
     async def stay_connected(self, on_connect: Callable[[], None] = lambda: None) -> NoReturn:
         """Reconnect for good. Only a refusal before the first success is raised: that is a wrong set-up."""
-        delay, complaint = BACK_OFF_S[0], ""
+        delay = BACK_OFF_S[0]
         while True:
             try:
                 if not self._session:
                     await self.connect()
-                delay, complaint = BACK_OFF_S[0], ""
+                delay, self.complaint = BACK_OFF_S[0], ""
                 log.info("connected", broker=str(self.endpoint))
                 on_connect()
                 await self._keep_alive()
             except (UnreachableError, RefusedError) as error:
                 if isinstance(error, RefusedError) and not self.first_connection.is_set():
                     raise
-                if complaint != str(error):
-                    log.warning(complaint := str(error), retrying=True)
+                if self.complaint != str(error):
+                    self.complaint = str(error)
+                    log.warning(self.complaint, retrying=True)
             await asyncio.sleep(delay * random.uniform(0.5, 1))
             delay = min(2 * delay, BACK_OFF_S[1])
 

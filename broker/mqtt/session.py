@@ -5,6 +5,7 @@ paho reads a byte or two at a time. This way each costs no system call, and conn
 
 import asyncio
 import io
+import time
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -30,7 +31,7 @@ class Session(asyncio.Protocol):
         )
         self.client._create_socket = lambda: self  # type: ignore[method-assign]
         self.client._handle_publish = self._handle_publish  # type: ignore[method-assign]
-        self.congested = False
+        self.congested, self.heard = False, time.monotonic()  # when the broker last sent anything
         self._loop = asyncio.get_running_loop()
         self.lost: asyncio.Future[OSError] = self._loop.create_future()
         self._unread, self._unsent, self._unparsed = io.BytesIO(), list[bytes | bytearray](), 0
@@ -75,7 +76,7 @@ class Session(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._unread = unread = io.BytesIO(data)
-        self._unparsed += len(data)
+        self._unparsed, self.heard = self._unparsed + len(data), time.monotonic()
         while unread.tell() < len(data) and not self.lost.done():
             if self.client.loop_read():
                 self.lose(ConnectionError("it ended the session, or does not speak MQTT"))

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import fcntl
 import itertools
-import math
 import signal
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,14 +11,13 @@ from pathlib import Path
 import msgspec
 import structlog
 
-from ...broker.mqtt import topics
 from ...broker.mqtt.endpoint import Endpoint
-from ...broker.mqtt.status import HEARTBEAT_S, Heartbeat, Report
+from ...broker.mqtt.status import HEARTBEAT_S
 from ...common.errors import InputError
 from ...common.kinds import suggest
-from ...engines.live.driver import FLUSH_S, Driver, first_of, run_loop, signing_agent
+from ...engines.live.driver import Driver, first_of, run_loop, signing_agent
 from ...node.keys import SigningKeys
-from ...node.messages import UNHEARD, encode
+from ...node.messages import UNHEARD
 from ...node.trace import (
     Agreed,
     Began,
@@ -34,9 +32,10 @@ from ...node.trace import (
 )
 from ...node.units import Agreement
 from ..bundle import SIGNING_KEY, AgentBundle, read_bundle, read_part
+from .heartbeats import Heartbeats
 from .model_file import ModelFile
-from .own_rows import OwnRows
 from .rotation import RotatingTrace
+from .rows import OwnRows
 from .state import StateFolder
 
 HEARTBEATS_PER_CHECKPOINT = 3
@@ -87,52 +86,58 @@ class Device:
     ) -> None:
         info, self.state = bundle.config.info, state
         self.agent = signing_agent(bundle.config, secret, trace)
-        scaling, labels = info.settings.scaling, self.agent.local.objective.labels
-        public = not info.settings.agreeing
-        self.rows = OwnRows(bundle.local, scaling, labels, public) if bundle.local and scaling else None
+        labels = self.agent.local.objective.labels
+        self.rows = OwnRows(bundle.local, info.settings, labels, state) if bundle.local else None
         self.driver = Driver(self.agent, endpoint, bundle.span, self._record)
         self.trace = RotatingTrace(state.path / "traces", info) if trace else None
-        self.model = ModelFile(state.path / "model.json", self.agent)
+        self.model, self.heartbeats = (
+            ModelFile(state.path / "model.json", self.agent),
+            Heartbeats(self.driver),
+        )
         self.agreement: Agreement | None = None  # that the records so far are in
-        self.scores: dict[str, Scored] = {}
-        self.alerts: dict[str, Verdict] = {}
 
     async def run(self, patience_s: float, stay: bool) -> None:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        if self.rows:
-            self.driver.apply(self.agent.new_rows(0.0, await self.rows.read()))
-        saved, epoch = self.state.load(self.agent.settings.run), self.state.next_epoch()
-        self.driver.down_s = self.state.checkpoint_age_s() if saved else 0.0
-        log.info("resuming" if saved else "starting", run=self.agent.settings.run, state=str(self.state.path))
         try:
-            chores = [self._keep_house(), *([self._follow(self.rows)] if self.rows else [])]
-            await first_of(self.driver.run(epoch, saved, patience_s), *chores, stop.wait())
+            await first_of(self._gossip(patience_s), stop.wait())
         finally:
             self._save()
         log.info("finished" if self.agent.finished else "stopped", dropped_messages=self.driver.dropped)
-        if stay:
-            await stop.wait()
+        if stay and not stop.is_set():  # a monitor that starts later should still learn the outcome
+            await first_of(self.driver.client.stay_connected(self._report), self._keep_house(), stop.wait())
+
+    async def _gossip(self, patience_s: float) -> None:
+        saved = self.state.load(self.agent.settings.run)
+        # At the first start, a table that cannot be read is a wrong set-up.
+        if self.rows and (rows := await (self.rows.read_or_keep() if saved else self.rows.read())):
+            self.driver.apply(self.agent.new_rows(0.0, rows))
+        epoch = self.state.next_epoch(saved.epoch if saved else 0)
+        self.driver.down_s = self.state.checkpoint_age_s() if saved else 0.0
+        log.info("resuming" if saved else "starting", run=self.agent.settings.run, state=str(self.state.path))
+        chores = [self._keep_house(), *([self._follow(self.rows)] if self.rows else [])]
+        await first_of(self.driver.run(epoch, saved, patience_s), *chores)
 
     async def _keep_house(self) -> None:
+        """An idle agent's files are written once, and then only when its model changes."""
+        heartbeats, was_idle = self.heartbeats, self.agent.finished
         for beat in itertools.count(1):
-            self._report()
+            if heartbeats.due:
+                self._report()
             await asyncio.sleep(HEARTBEAT_S)
             self._readmit()
-            self._save(checkpoint=beat % HEARTBEATS_PER_CHECKPOINT == 1)
+            changed, was_idle = heartbeats.idle != was_idle, heartbeats.idle
+            if changed:
+                log.info("settled, and going quiet" if was_idle else "back at work")
+            if self.model.follow() or changed or not was_idle or self.state.failing:
+                regular = (not was_idle or self.state.failing) and beat % HEARTBEATS_PER_CHECKPOINT == 1
+                self._save(checkpoint=changed or bool(regular))
 
     async def _follow(self, rows: OwnRows) -> None:
-        """Look at the table shortly before each instance, early enough to have read it by then."""
-        driver, looked = self.driver, -math.inf
-        await driver.started.wait()
-        while True:
-            await asyncio.sleep(FLUSH_S)
-            ends = self.agent.ends
-            if looked < ends <= driver.now() + (1 + 2 * rows.seconds) * driver.ticks_per_s:
-                looked = ends
-                if changed := await rows.read_if_changed():
-                    driver.apply(self.agent.new_rows(driver.now(), changed))
+        await self.driver.started.wait()
+        async for changed in rows.changes():
+            self.driver.apply(self.agent.new_rows(self.driver.now(), changed))
 
     def _save(self, checkpoint: bool = True) -> None:
         if self.agent.latest is UNHEARD:
@@ -140,6 +145,7 @@ class Device:
         if checkpoint:
             self.state.save(self.agent.checkpoint(self.driver.now()))
         with self.state.writing("model"):
+            self.model.follow()
             self.model.write()
 
     def _readmit(self) -> None:
@@ -150,28 +156,8 @@ class Device:
                 self.state.settle_readmission(neighbour)
 
     def _report(self) -> None:
-        agent, latest = self.agent, self.agent.latest
-        cuts = {link.id: link.cut for link in agent.links.values() if link.cut}
-        place = (
-            self.driver.now(),
-            agent.instance,
-            agent.epoch,
-            max(latest.seq, 0),
-            latest.after,
-            agent.finished,
-        )
-        beat = Heartbeat(
-            agent.id,
-            *place,
-            list(cuts),
-            list(self.scores.values()),
-            self.driver.dropped,
-            agent.local.agreement,
-        )
-        for status in (beat, *(Report(agent.id, verdict) for verdict in (self.alerts | cuts).values())):
-            self.driver.client.publish(
-                topics.topic(agent.settings.run, topics.STATUS, agent.id), encode(status)
-            )
+        unwritable = [f"the {what}: {cause}" for what, cause in self.state.failing.items()]
+        self.heartbeats.send(self.model.completed, self.rows.status if self.rows else None, unwritable)
 
     def _record(self, records: list[Record]) -> None:
         if self.trace:
@@ -189,9 +175,9 @@ class Device:
                 if record.cut:
                     self._save()
                 else:
-                    self.alerts[record.agent] = record
+                    self.heartbeats.alerts[record.agent] = record
             case Scored():
-                self.scores[record.detector] = record
+                self.heartbeats.scores[record.detector] = record
             case Readmitted():
                 log.info("readmitted", neighbour=record.agent, reason=record.reason)
             case Notice():

@@ -1,46 +1,67 @@
 """`model.json`: an agent's model, for programs on the same device."""
 
 import contextlib
+import time
 from pathlib import Path
 
 import msgspec
 
 from ...common.files import PUBLIC, write_file
-from ...common.lanes import floats
-from ...engines.modelfile import Estimate, Model, described
+from ...common.lanes import Array, floats
+from ...engines.modelfile import Estimate, Model, described, timestamp
 from ...node.agent import Agent
+from ...node.continuous import ContinuousAgent, Settled
 from ...node.trace import Ended
-from ...node.units import Agreement, parameter_names, user_state
+from ...node.units import Agreement, user_state
+
+RENEW_S = 600  # a quiet agent's model gets a new time this often
+MORE_ROWS = 1e-3  # or once its count of rows is off by this part
 
 
 class ModelFile:
     def __init__(self, path: Path, agent: Agent) -> None:
         self.path, self.agent, self.settings = path, agent, agent.settings
-        self.parameters = parameter_names(self.settings)
         self.completed: Estimate | None = None
+        self._settled: Settled | None = None
+        self._renewed = 0.0
         with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
-            earlier = msgspec.json.decode(path.read_bytes(), type=Model)
-            if (earlier.run, earlier.parameters) == (self.settings.run, self.parameters):
+            earlier, own = msgspec.json.decode(path.read_bytes(), type=Model), described(self.settings)
+            keys = ("run", "parameters", *(("kind", "target", "classes") if earlier.kind else ()))
+            if all(getattr(earlier, key) == own[key] for key in keys):
                 self.completed = earlier.completed
 
     def complete(self, ended: Ended, agreement: Agreement | None) -> None:
-        # With no step taken, as while the broker is away, the state is only a random first one.
-        if ended.steps:
-            self.completed = self._estimate(ended.instance, ended.state, agreement)
+        """Only an instance with half of its steps or more counts: an agent takes two for each wake."""
+        if ended.steps >= self.settings.ticks / self.settings.agents:
+            state = agreement.user_states(floats(ended.state)) if agreement else floats(ended.state)
+            self.completed = Estimate(ended.instance, self._coefficients(state), timestamp())
+
+    def follow(self) -> bool:
+        """Take up the fit of an agent that learns for good. True if it is worth writing."""
+        new, old = self.agent.settled if isinstance(self.agent, ContinuousAgent) else None, self._settled
+        if not new or new is old:
+            return False
+        same = old and old.agents == new.agents and (old.estimate == new.estimate).all()
+        alike = old and same and abs(new.rows - old.rows) <= MORE_ROWS * old.rows
+        if alike and time.monotonic() < self._renewed + RENEW_S:
+            return False
+        self._settled, self._renewed, coefficients = new, time.monotonic(), self._coefficients(new.estimate)
+        self.completed = Estimate(0, coefficients, timestamp(), new.rows or None, list(new.agents), True)
+        return True
 
     def write(self) -> None:
         agent = self.agent
         model = Model(
             **described(self.settings),
             agent=agent.id,
-            current=self._estimate(agent.instance, agent.latest.after, agent.local.agreement),
+            current=Estimate(agent.instance, self._coefficients(agent.estimate)),
             completed=self.completed,
             steps=agent.latest.seq,
             cuts=[link.id for link in agent.links.values() if link.cut],
             finished=agent.finished,
         )
-        write_file(self.path, msgspec.json.encode(model) + b"\n", PUBLIC)
+        # A quiet agent may not write again for minutes.
+        write_file(self.path, msgspec.json.encode(model) + b"\n", PUBLIC, durable=True)
 
-    def _estimate(self, instance: int, state: bytes, agreement: Agreement | None) -> Estimate:
-        values = agreement.user_states(floats(state)) if agreement else floats(state)
-        return Estimate(instance, user_state(self.settings.scaling, values).tolist())
+    def _coefficients(self, state: Array) -> list[float]:
+        return list(user_state(self.settings.scaling, state).tolist())

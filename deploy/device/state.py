@@ -26,7 +26,7 @@ log = structlog.get_logger()
 class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._failing: set[str] = set()
+        self.failing: dict[str, str] = {}  # what cannot be written, and why
 
     @contextmanager
     def writing(self, what: str) -> Iterator[None]:
@@ -34,24 +34,25 @@ class StateFolder:
         try:
             yield
         except OSError as error:
-            if what not in self._failing:
-                self._failing.add(what)
+            if what not in self.failing:
+                self.failing[what] = str(error.strerror).lower()
                 log.error(
                     f"cannot write the {what}; carrying on", folder=str(self.path), cause=error.strerror
                 )
         else:
-            if what in self._failing:
-                self._failing.remove(what)
+            if what in self.failing:
+                del self.failing[what]
                 log.info(f"the {what} is written again")
 
-    def next_epoch(self) -> int:
-        """An epoch above all earlier ones, on disk before its first use.
+    def next_epoch(self, used: int = 0) -> int:
+        """An epoch above all earlier ones, on disk before its first use. `used` is the checkpoint's.
 
         The disk may have been restored from an old image, and the clock may be wrong. Either one alone keeps
         epochs rising. If both fail, the random bits still keep the agent from contradicting itself.
         """
         path = self.path / "epoch"
         stored = int.from_bytes(_checked(path.read_bytes()) or b"") if path.is_file() else 0
+        stored = max(stored, used + 2**EPOCH_RANDOM_BITS)  # an agent that learns for good counts on from it
         moment = max(
             (stored >> EPOCH_RANDOM_BITS) + 1, min(int(10 * time.time()), LAST_EPOCH >> EPOCH_RANDOM_BITS)
         )
@@ -84,6 +85,16 @@ class StateFolder:
     def checkpoint_age_s(self) -> float:
         """By the wall clock, so only a hint."""
         return max(0.0, time.time() - (self.path / "checkpoint").stat().st_mtime)
+
+    def header(self) -> str:
+        """That of the device's log. A logger may write it once, into a file that is rotated away."""
+        path = self.path / "header"
+        return path.read_text("utf-8", "replace") if path.is_file() else ""
+
+    def keep_header(self, header: str) -> None:
+        if header != self.header():
+            with self.writing("header"):
+                write_file(self.path / "header", header.encode(), durable=True)
 
     def request_readmission(self, agent: str) -> None:
         write_file(self._request(agent), b"", PUBLIC)

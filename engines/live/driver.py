@@ -24,7 +24,7 @@ from .barrier import Barrier
 from .wakes import WakeClock
 
 T = TypeVar("T")
-FLUSH_S = 0.25
+FLUSH_S, QUIET_FLUSH_S = 0.25, 2.0
 TIMER_S = 0.001  # the loop's timers are this coarse, and one that rings early would make us spin
 
 
@@ -68,7 +68,8 @@ class Driver:
         self.down_s = 0.0  # how long ago the checkpoint was made, as far as is known
         self._early: deque[Message] = deque(maxlen=8 * len(agent.links))
         self._records: list[Record] = []
-        self._running = False
+        self._running = self._resting = False
+        self._alarm: asyncio.TimerHandle | None = None
         self._origin = 0.0
 
     @property
@@ -102,6 +103,10 @@ class Driver:
         for message in effects.messages:
             if type(message) is not Ask or self.clock.may_ask(self.now(), message.of):
                 self.client.publish(self._topic_of(message), encode(message))
+        if self._resting and not self.agent.quiet:
+            self._resting = False
+            self.clock.start_at(self.now())
+            self._set_alarm(0.0)
 
     def deliver(self, now: float, message: Message) -> None:
         self.apply(self.agent.hear(now, message))
@@ -128,19 +133,26 @@ class Driver:
         self.started.set()
         if saved:
             self.apply(self.agent.resume(0.0, saved, epoch))
-            self.clock.make_up(0.0, self.down_s * self.ticks_per_s, self.agent.ends)
+            self.clock.make_up(0.0, self.down_s * self.ticks_per_s, self._horizon(0.0))
         else:
             self.apply(self.agent.start(0.0, epoch))
         while self._early:
             self.deliver(0.0, self._early.popleft())
         self.call(self._ring)
         while not self.finished:
-            await asyncio.sleep(FLUSH_S)
+            await asyncio.sleep(QUIET_FLUSH_S if self._resting else FLUSH_S)
             self.flush()
 
     def _connected(self) -> None:
         self.barrier.repeat()
-        self.clock.ends_outage(self.now(), self.agent.ends)
+        self._ends_outage(self.now())
+
+    def _ends_outage(self, now: float) -> bool:
+        return not self._resting and self.clock.ends_outage(now, self._horizon(now))
+
+    def _horizon(self, now: float) -> float:
+        """Until when lost steps are worth making up."""
+        return min(self.agent.ends, now + self.settings.ticks)
 
     def _ring(self) -> None:
         """Take the wakes that are due, and set the next alarm."""
@@ -148,12 +160,18 @@ class Driver:
             return
         now, agent = self.now(), self.agent
         self.attend(now)
-        for draw in self.clock.wakes(now):
+        for draw in () if agent.quiet else self.clock.wakes(now):
             self.wake(now, draw)
         if not self.finished:
-            alarm = min(self.clock.next_wake, agent.due if agent.due > now else math.inf)
-            wait_s = (alarm - now) / self.ticks_per_s + TIMER_S
-            asyncio.get_running_loop().call_later(wait_s, self.call, self._ring)
+            self._resting = agent.quiet
+            wake = math.inf if agent.quiet else self.clock.next_wake
+            alarm = min(wake, agent.due) if agent.due > now or agent.quiet else wake
+            self._set_alarm((alarm - now) / self.ticks_per_s + TIMER_S)
+
+    def _set_alarm(self, wait_s: float) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm = asyncio.get_running_loop().call_later(wait_s, self.call, self._ring)
 
     def _receive(self, topic: str, payload: bytes) -> None:
         if topic in self.ready_senders:
@@ -164,7 +182,7 @@ class Driver:
             self._early.append(message)
             self.barrier.hear_started(message.who)
         else:
-            if self.clock.ends_outage(now := self.now(), self.agent.ends):
+            if self._ends_outage(now := self.now()):
                 self.client.start_over("dropped the messages that piled up during an outage")
             if type(message) is Step:
                 self.clock.contact[message.who] = now

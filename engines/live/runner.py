@@ -62,21 +62,12 @@ def keyed(plan: Plan, run: str, signing_secrets: Mapping[str, bytes]) -> Plan:
     return plan.with_settings(run=run, keys=public if plan.settings.audits else {})
 
 
-def span(plan: Plan) -> int:
-    """At least the graph's diameter: twice the depth of a breadth-first search."""
-    depth, seen, front = 0, {0}, {0}
-    while front := {other for agent in front for other in plan.neighbours(agent)} - seen:
-        seen |= front
-        depth += 1
-    return 2 * depth
-
-
 class LiveRun:
     def __init__(self, plan: Plan, traces: Path | None, endpoint: Endpoint | None) -> None:
         self.secrets = {agent: secrets.token_bytes(32) for agent in plan.graph.agents}
         self.plan = keyed(plan, secrets.token_hex(6), self.secrets)
         self.traces, self.endpoint = traces, endpoint
-        self.settings, self.span = self.plan.settings, span(plan)
+        self.settings, self.span = self.plan.settings, plan.graph.span()
         self.outcome = Outcome.blank(self.settings)
         self.duration_s = (
             self.settings.instances * self.settings.ticks * self.settings.wake_ms / 1000 / len(self.secrets)

@@ -29,6 +29,10 @@ class WakeClock:
             yield self.random.random()
             self.next_wake += self.random.expovariate((HURRY if now < self._hurry_until else 1) / self.gap)
 
+    def start_at(self, now: float) -> None:
+        """After a silence that was meant."""
+        self.next_wake, self._heard = now + self.random.expovariate(1 / self.gap), now
+
     def may_ask(self, now: float, neighbour: str) -> bool:
         """Only a quiet neighbour is asked to repeat its step. Otherwise delay would breed more traffic."""
         if now < self.contact.get(neighbour, -self.ask_gap) + self.ask_gap:

@@ -36,7 +36,7 @@ class Negotiated(msgspec.Struct):
 
 
 def agree(settings: Settings, summaries: Iterable[Entry]) -> Agreement:
-    """Its id covers the rounds and the cancelled summaries too, so that no id ever comes back."""
+    """Its id covers the settings, the rounds and the cancelled summaries, so that no id ever comes back."""
     # Without what tuning changes, the runs of an arena do the same sums once, as the agents of `sim` do.
     plain = replace(settings, terms=Terms(1.0, 1.0, 1.0, 1.0, 1.0), aggregator=None, optimiser=None)
     return _agree(encode(plain), tuple(sorted(summaries)))
@@ -45,7 +45,7 @@ def agree(settings: Settings, summaries: Iterable[Entry]) -> Agreement:
 @lru_cache(maxsize=16)
 def _agree(encoded: bytes, summaries: tuple[Entry, ...]) -> Agreement:
     settings = msgspec.msgpack.decode(encoded, type=Settings)
-    name = 1 + int.from_bytes(hashlib.sha256(encode(summaries)).digest()[:6])
+    name = 1 + int.from_bytes(hashlib.sha256(encoded + encode(summaries)).digest()[:6])
     readable = [summary for _, _, data in summaries if (summary := read_summary(data, settings))]
     return combine(name, readable, settings, settings.objective.build(Objective))
 
@@ -79,7 +79,7 @@ class Negotiation:
             if negotiated.agreement and negotiated.agreement.suits(self.shared.settings):
                 self.agreement, self.apart = negotiated.agreement, True
         if self.summariser and self.shared.info.id not in self.held:
-            self._declare(self.check // ROUND * self.agreeing.renews)
+            self._declare(self._first_round())
 
     def saved(self) -> bytes:
         return encode(
@@ -116,6 +116,12 @@ class Negotiation:
         if self.unadopted and (number % 2 if self.agreement else not self.changed or self.waited >= ROUND):
             self._adopt()
         self.changed = False
+        self._renew(now, number, state)
+
+    def _first_round(self) -> int:
+        return self.check // ROUND * self.agreeing.renews
+
+    def _renew(self, now: float, number: int, state: Array | None) -> None:
         renews = self.agreeing.renews and number % ROUND == DECLARES
         if renews and self.summariser and state is not None and self.summariser.renew(state):
             self._declare(number // ROUND + 1)
@@ -135,10 +141,14 @@ class Negotiation:
     def _is_valid(self, new: Declaration) -> bool:
         return bool(
             new.author in self.agreeing.committee
-            and new.round <= (self.check // ROUND + 1) * self.agreeing.renews
+            and new.instance == self.instance
+            and self._is_timely(new)
             and self.shared.keys.verify(new.author, new.signature, _statement(new))
             and read_summary(new.summary, self.shared.settings)
         )
+
+    def _is_timely(self, new: Declaration) -> bool:
+        return new.round <= (self.check // ROUND + 1) * self.agreeing.renews
 
     def _pass_on(self, new: Declaration) -> None:
         self._hold(new)
@@ -149,8 +159,11 @@ class Negotiation:
     def _hold(self, new: Declaration) -> None:
         rivals = [each for each in self.held.get(new.author, ()) if each.round == new.round]
         self.held[new.author] = [*rivals, new]
-        self.hashes[new.author] = hashlib.sha256(encode(self._entry(new.author))).digest()[:12]
+        self.hashes[new.author] = self._hash(new.author)
         self.changed = self.unadopted = True
+
+    def _hash(self, author: str) -> bytes:
+        return hashlib.sha256(encode(self._entry(author))).digest()[:12]
 
     def _entry(self, author: str) -> Entry:
         first, *rivals = self.held[author]

@@ -14,6 +14,7 @@ LARGEST = 1e100
 FLATTEST = 1e-6  # of the curvature at a state of zeros, which separable classes would otherwise lose whole
 KEPT = 0.25  # of the last curvature, so that one flat stretch cannot throw the next steps far
 CHANGED = 1.5  # a curvature is declared again when it is off by this factor in some direction
+GROWN = 1.25  # and a row count or a spread, by this one
 
 
 class RowSummary(NamedTuple):
@@ -70,6 +71,18 @@ def relative_curvatures(hessian: Array, other: Array) -> Array:
     return np.linalg.eigvalsh(root.T @ hessian @ root)
 
 
+def differ(old: RowSummary, new: RowSummary) -> bool:
+    """Whether two summaries of one agent are far enough apart to be worth a new agreement."""
+    sizes = np.array([[each.rows, *each.spreads] for each in (old, new)])
+    moved = np.abs(new.centres - old.centres) > (GROWN - 1) * new.spreads
+    if moved.any() or (sizes.max(axis=0) > GROWN * sizes.min(axis=0)).any():
+        return True
+    if not (both := old.hessian + new.hessian).any():
+        return False
+    parts = relative_curvatures(new.hessian, both)
+    return bool((np.maximum(parts, 1 - parts) > CHANGED / (1 + CHANGED)).any())
+
+
 class Summariser:
     """One agent's summaries in one instance."""
 
@@ -95,6 +108,11 @@ class Summariser:
         if is_news := bool(change[0] * CHANGED < 1 or change[-1] > CHANGED):
             self.latest = self.latest._replace(hessian=hessian)
         return is_news
+
+    def keep_curvature(self, earlier: RowSummary) -> None:
+        """It was taken near the fit, where that at a state of zeros may be far off."""
+        if earlier.rows and len(self.features):
+            self.latest = self.latest._replace(hessian=earlier.hessian + self.least)
 
     def _hessian(self, state: Array) -> Array:
         assert isinstance(self.objective, LinearModel)

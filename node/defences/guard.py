@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -28,7 +30,7 @@ class Guard(Defence):
         self.began, self.started = now - elapsed, False
         self.effort = np.zeros((limit.EFFORT_ROWS, self.settings.dim))
         self.reports.held.clear()
-        self.held_back: set[str] = set()
+        self.neighbourhood.held_back = set()
         self.check_number, self.due = self.neighbourhood.next_check(now, self.began)
 
     def agreed(self, now: float) -> None:
@@ -47,8 +49,14 @@ class Guard(Defence):
             self.note_step(
                 *self.known, self.effort, step.seq, step.share, step.before, step.partner_state, step.after
             )
-        elif not self.started:
-            shared, self.started = self.neighbourhood, True
+            return
+        shared = self.neighbourhood
+        if self.due == math.inf:  # the agent was quiet
+            self.due = shared.next_check(now, self.began)[1]
+            shared.due = min(shared.due, self.due)
+        shared.accounts[:, MIXED_AT, 0] = shared.accounts[:, MIXED_AT, 0].clip(max=step.seq)
+        if not self.started:
+            self.started = True
             shared.compiler(balance.first_limit)(
                 *self.known[:2], self.settings.start, shared.accounts, self.effort
             )
@@ -63,8 +71,10 @@ class Guard(Defence):
             self.reports.add(self.check_number, message)
 
     def deadline(self, now: float) -> None:
-        number = self.check_number
-        self.check_number, self.due = self.neighbourhood.next_check(now, self.began)
+        if self.neighbourhood.quiet:  # its checks are not counted, so the reports stay fresh
+            return
+        number, self.due = self.check_number, self.neighbourhood.next_check(now, self.began)[1]
+        self.check_number += 1
         if self.neighbourhood.latest is UNHEARD:
             return
         if not self.settings.stated:
@@ -75,9 +85,10 @@ class Guard(Defence):
             self._balance(number)
 
     def end(self, now: float, instance: int) -> None:
-        if self.held_back and self.neighbourhood.judges:
-            standing = {self.neighbourhood.info.id, *(link.id for link in self.neighbourhood.standing)}
-            self.neighbourhood.records += (HeldBack(now, instance, tuple(sorted(self.held_back & standing))),)
+        shared = self.neighbourhood
+        if shared.held_back and shared.judges:
+            standing = {shared.info.id, *(link.id for link in shared.standing)}
+            shared.records += (HeldBack(now, instance, tuple(sorted(shared.held_back & standing))),)
 
     def _report(self) -> None:
         shared, effort = self.neighbourhood, self.effort
@@ -96,14 +107,17 @@ class Guard(Defence):
         needs, jitters = reports.needs()
         shared.compiler(balance.set_limit)(*known, effort, needs, jitters, shared.latest.seq, me in trust)
         gap = shared.compiler(balance.own_gap)(shared.accounts, effort, np.empty(len(shared.links)))
-        self.held_back = {me} if shared.stated[WEIGHT] < 1 else set()
+        shared.held_back = {me} if shared.stated[WEIGHT] < 1 else set()
         for link in shared.standing:
             if link.id in trust:
                 link.account[RADIUS : DEPTH + 1] = UNLIMITED
                 continue
-            heard = reports.claims(link), *reports.echoes(link), link.neighbours.index(me)
-            if grant(*known, link.account, effort, *heard, gap) or reports.holds_itself_back(link):
-                self.held_back.add(link.id)
+            claims, (echoes, degrees) = reports.claims(link), reports.echoes(link)
+            over = grant(
+                *known, link.account, effort, claims, echoes, degrees, link.neighbours.index(me), gap
+            )
+            if over or reports.holds_itself_back(link):
+                shared.held_back.add(link.id)
 
     def _use_the_budget(self) -> None:
         """Agents from a version 1 bundle have no topic for reports, so each link may carry the whole flow."""

@@ -44,6 +44,9 @@ class Optimiser(kinds.Stateful):
     def hear(self, link: Link, step: Step) -> None:
         """A neighbour's newest step cites this agent."""
 
+    def woke(self, now: float) -> None:
+        """The agent was quiet, and so were its neighbours."""
+
     def step(
         self, now: float, seq: int, share: float, before: bytes, cited: bytes, link: Link | None, opens: bool
     ) -> bytes:

@@ -38,6 +38,9 @@ class Exact(Optimiser):
     def hear(self, link: Link, step: Step) -> None:
         link.account[THEIRS] = np.frombuffer(step.stated, count=self.dim, offset=8 * STATED)
 
+    def woke(self, now: float) -> None:
+        self.heard = [(link.latest, now) for link in self.links]
+
     def step(
         self, now: float, seq: int, share: float, before: bytes, cited: bytes, link: Link | None, opens: bool
     ) -> bytes:

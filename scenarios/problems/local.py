@@ -5,17 +5,15 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 import msgspec
-import numpy as np
 
 from ...common import kinds
 from ...common.errors import InputError
 from ...common.ids import agent_id, slug
-from ...node.config import Scaling
 from ...node.objectives import Objective
 from ...node.rows import Stored
-from ...node.units import standard_rows
+from ..readers.options import LogSource
+from ..readers.spelling import fold
 from ..schema import Counting, Number, Positive, ProblemSection
-from ..tables import TableSource, load_table
 from . import Problem
 from .table import STEP_DELAY, table_fields
 
@@ -73,29 +71,10 @@ def local_problem(section: ProblemSection, agents: list[str], objective: Objecti
     return problem
 
 
-def own_source(section: ProblemSection, agent: str) -> TableSource:
+def own_source(section: ProblemSection, agent: str) -> LogSource:
     """How one agent reads its file. `{agent}` in the path stands for its id, as in bundle names."""
-    source = TableSource(**{key: getattr(section, key) for key in TableSource.__struct_fields__})
-    path = (section.local or "").replace("{agent}", slug(agent))
-    return msgspec.structs.replace(source, path=path, keep_constant=True)
-
-
-def read_own_rows(
-    source: TableSource, scaling: Scaling, labels: bool, public: bool
-) -> tuple[Stored, list[str]]:
-    table = load_table(source, labels)
-    found = {name.casefold(): at for at, name in enumerate(table.names)}
-    if absent := [name for name in scaling.features if name.casefold() not in found]:
-        raise InputError(
-            f"{table.origin}: gives no column {absent[0]!r}. "
-            "If it holds text, list its levels in problem.categories"
-        )
-    features = table.features[:, [found[name.casefold()] for name in scaling.features]]
-    with np.errstate(over="ignore"):
-        rows = standard_rows(scaling, features, table.target) if public else (features, table.target)
-    if not all(np.abs(part).max(initial=0) < 1e100 for part in rows):
-        raise InputError(f"{table.origin}: holds a value that is too large")
-    return Stored.of(*rows), table.notes
+    source = LogSource(**{key: getattr(section, key) for key in LogSource.__struct_fields__})
+    return msgspec.structs.replace(source, path=(section.local or "").replace("{agent}", slug(agent)))
 
 
 def _check_local(section: ProblemSection, objective: Objective) -> None:
@@ -111,3 +90,11 @@ def _check_local(section: ProblemSection, objective: Objective) -> None:
         raise InputError("problem.local: needs problem.classes, since a device may not hold every class")
     if section.holdout:
         raise InputError("problem.holdout: does not go with problem.local, as nothing scores a fleet")
+    names = [section.target, *(section.features or section.public.get("columns", ()))]
+    if len(set(map(fold, names))) < len(names):
+        raise InputError("problem.features: must name each column once, and not the target")
+    for name, (least, greatest) in section.valid.items():
+        if fold(name) not in map(fold, names):
+            raise InputError(f"problem.valid: unknown column {name!r}. {kinds.suggest(name, names)}")
+        if not least <= greatest:
+            raise InputError(f"problem.valid.{name}: expected [least, greatest]")

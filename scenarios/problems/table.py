@@ -28,10 +28,11 @@ ROUNDING_ROWS = 1e6  # for the audit's slack, as nobody knows the true count
 
 @dataclass(kw_only=True, eq=False)
 class TableProblem(Problem):
-    features: Array  # the user's units, agent after agent
+    features: Array  # the user's units, agent after agent, as they hold them at the end
     targets: Array
     offsets: NDArray[np.int64]
     held_out: Rows
+    logs: list[Rows] | None = None  # all the rows that each agent ever gets, if they arrive during the run
 
     def shard(self, agent: int) -> Rows:
         own = slice(self.offsets[agent], self.offsets[agent + 1])
@@ -47,6 +48,15 @@ def table_problem(
     _check_classes(section, table, objective)
     table, held_out = _hold_out(table, section.holdout, stream(seed, "holdout"))
     shares = split_rows(table, agents, stream(seed, "split"))
+    logs = None
+    if section.arrivals:
+        if section.arrivals.drift and objective.labels:
+            raise InputError("problem.arrivals.drift: cannot be added to a class. Use sort_by and window")
+        table = replace(table, target=table.target.copy())
+        for share in shares:
+            table.target[share] += np.linspace(0, section.arrivals.drift, len(share))
+        logs = [(table.features[share], table.target[share]) for share in shares]
+        shares = [share[-(section.window or 0) :] for share in shares]
     order = np.concatenate(shares)
     return TableProblem(
         **table_fields(section, objective, table.names, table.recipe),
@@ -55,6 +65,7 @@ def table_problem(
         targets=table.target[order],
         offsets=np.cumsum([0, *map(len, shares)]),
         held_out=held_out,
+        logs=logs,
     )
 
 
@@ -75,7 +86,7 @@ def table_fields(
             *step, section.box or BOX, math.inf, ROUNDING_ROWS, convex=convex, smooth=objective.smooth
         ),
         "start": section.start or (-0.1, 0.1),
-        "ticks_per_agent": 1000,
+        "ticks_per_agent": 3000 if section.arrivals else 1000,
         "scaling": Scaling(
             tuple(names),
             (0.0,) * len(names),

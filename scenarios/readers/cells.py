@@ -1,7 +1,6 @@
 """A rectangle of text cells, each of which can say where it came from."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,15 +12,10 @@ from ...common.ids import agent_id
 from ...common.kinds import suggest
 from ...common.wording import count, quoted
 from .files import check_bytes
+from .spelling import TOTAL, fold
 
 HEAD_ROWS = 50  # a header is looked for this far down
 NUMBER_LIKE = r"^[-+−(]?[$€£]? ?[-+−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)? ?[%$€£)]?$"
-_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average)\s*:?", re.IGNORECASE)
-
-
-def fold(name: str | None) -> str:
-    """A title without the case and spacing that differ between editions of a file."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name or "")).strip().casefold()
 
 
 def is_number(cell: str | None) -> bool:
@@ -93,7 +87,7 @@ class Cells:
         first, *others = filter(None, self.frame.row(row))
         if others:
             column = self.frame.to_series(self.frame.row(row).index(first))
-            is_unique = _TOTAL.fullmatch(first) and (column == first).sum() == 1
+            is_unique = TOTAL.fullmatch(first) and (column == first).sum() == 1
             return bool(is_unique) and all(map(is_number, others))
         recent = self.lines[max(row - 5, 0) : row + 1]
         after_gap = recent[-1] - recent[0] >= len(recent)

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from ...common.errors import InputError
 from ...common.ids import agent_id, in_natural_order
 from ...common.wording import quoted, some
-from .cells import Cells, fold
+from .cells import Cells
 from .numbers import MISSING, number_share, numbers, present
+from .spelling import fold
 
 MAX_LEVELS = 1000
 

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from ...common.wording import quoted
 from .cells import NUMBER_LIKE, Cells
+from .spelling import EITHER_MARK, written_with
 
 MISSING = [
     "na",
@@ -27,13 +28,6 @@ MISSING = [
 ]
 _NO_NUMBER = [*MISSING, "none", "nil", "missing"]  # "none" may be a category, but is never a number
 _DOTTED_DATE = r"^\d{1,4}\.\d{1,2}\.\d"
-_EITHER_MARK = r"^[-+−]?[1-9]\d{0,2}[.,]\d{3}$"  # 1,234 and 1.234
-
-
-def _written_with(mark: str) -> str:
-    group = rf"[{',' if mark == '.' else '.'}'’\s]"
-    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})"
-    return rf"^[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$".replace(r"\d", "[0-9]")
 
 
 def present(texts: pl.Series, markers: list[str] = _NO_NUMBER) -> pl.Series:
@@ -65,11 +59,11 @@ def numbers(cells: Cells, column: int, advice: str = "") -> NDArray[np.float64]:
         mark = cells.decimal or _decimal_mark(cells, column, texts)
         digits = texts.str.replace_all(rf"[^-+−\deE{mark}]", "").str.replace_many([",", "−"], [".", "-"])
         values = digits.cast(pl.Float64, strict=False)
-        is_valid = texts.str.contains(_written_with(mark)) & values.is_finite().fill_null(False)
+        is_valid = texts.str.contains(written_with(mark)) & values.is_finite().fill_null(False)
         if len(stray := (texts.is_not_null() & ~is_valid).arg_true()):
             text = texts[stray[0]]
             if (
-                pl.Series([text]).str.contains(_written_with("," if mark == "." else ".")).item()
+                pl.Series([text]).str.contains(written_with("," if mark == "." else ".")).item()
                 and "e" not in text
             ):
                 advice = f" The decimal mark elsewhere is {mark!r}."
@@ -79,7 +73,7 @@ def numbers(cells: Cells, column: int, advice: str = "") -> NDArray[np.float64]:
 
 def _votes(texts: pl.Series) -> dict[str, int]:
     """How many cells can be read with one mark only."""
-    point, comma = (texts.str.contains(_written_with(mark)) for mark in ".,")
+    point, comma = (texts.str.contains(written_with(mark)) for mark in ".,")
     return {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
 
 
@@ -88,7 +82,7 @@ def _decimal_mark(cells: Cells, column: int, texts: pl.Series) -> str:
     votes = _votes(texts)
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
-    unclear = texts.str.contains(_EITHER_MARK).arg_true()
+    unclear = texts.str.contains(EITHER_MARK).arg_true()
     if not len(unclear) or ("." in texts[unclear[0]] and cells.separator != ";"):
         return "."
     elsewhere = {mark for other in cells.frame.head(10_000) for mark, n in _votes(other).items() if n}

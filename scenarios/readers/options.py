@@ -51,3 +51,10 @@ class TableSource(Dialect, frozen=True, kw_only=True):
             raise InputError("give path or dataset, not both")
         if self.owner is not None and self.sort_by is not None:
             raise InputError("give owner or sort_by, not both")
+
+
+class LogSource(TableSource, frozen=True, kw_only=True):
+    """A table that grows, such as a device's log."""
+
+    window: Annotated[int, Meta(ge=1, le=10**12)] | None = None  # of rows: each agent keeps its newest
+    valid: dict[str, tuple[float, float]] = {}  # a column's least and greatest value

@@ -12,10 +12,11 @@ import polars as pl
 from ...common.errors import InputError
 from ...common.kinds import suggest
 from ...common.wording import some
-from .cells import Cells, fold
+from .cells import Cells
 from .delimited import read_delimited
 from .files import check_bytes, check_cells, decode
 from .options import Dialect
+from .spelling import fold
 
 _PARQUET, _ZIP, _OLD_EXCEL, _ZSTANDARD = b"PAR1", b"PK\3\4", b"\xd0\xcf\x11\xe0", b"\x28\xb5\x2f\xfd"
 

@@ -5,11 +5,15 @@ import tomllib
 
 import numpy as np
 import pytest
+from stories import plan_of
 
-from gossipguard.analysis.experiments.fuzz import first_breach, fuzz
+from gossipguard.analysis.experiments.fuzz import first_breach, fuzz, try_seed
+from gossipguard.analysis.experiments.fuzz.drawing import draw_scenario
+from gossipguard.analysis.experiments.fuzz.invariants import Trial, all_settle_on_the_fit_of_the_last_rows
 from gossipguard.analysis.results.pooled import Precision
 from gossipguard.engines import replay
 from gossipguard.engines.sim import Simulation
+from gossipguard.node import continuous
 from gossipguard.node.agent import Agent
 from gossipguard.node.defences.audit import Audit
 from gossipguard.node.optimisers import Optimiser
@@ -19,6 +23,27 @@ from gossipguard.node.stack import Stack
 @pytest.mark.parametrize("defence", ["guard", "audit"])
 def test_drawn_scenarios_keep_every_invariant(defence):
     assert list(filter(None, fuzz(range(60), defence))) == []
+
+
+def arriving(count):
+    return list(
+        itertools.islice((s for s in itertools.count() if "arrivals" in draw_scenario(s)["problem"]), count)
+    )
+
+
+def test_so_do_those_in_which_rows_arrive_and_devices_lose_power():
+    assert list(filter(None, map(try_seed, arriving(6)))) == []
+
+
+def test_an_agent_that_stays_quiet_at_new_rows_is_caught(monkeypatch, tmp_path):
+    problem = {"dataset": "diabetes", "features": ["bmi"], "sort_by": "target"}
+    arrivals = {"part": 0.5, "deliveries": 1, "until": 6000}
+    scenario = {"problem": problem | {"arrivals": arrivals}, "topology": {"kind": "ring", "n": 3}}
+    scenario |= {"defence": {"kind": "audit"}, "fault": []}
+    monkeypatch.setattr(continuous, "WORTH_A_FIT", np.inf)
+    assert "standard errors off" in all_settle_on_the_fit_of_the_last_rows(
+        Trial.run(plan_of(scenario), tmp_path)
+    )
 
 
 def forget_the_epoch(patch):

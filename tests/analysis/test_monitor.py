@@ -52,7 +52,9 @@ class Scene:
         return step, self.circle.forge(step, opens=False)
 
     def page(self, now=0.0):
-        self.watch.sample(now, connected=True)
+        if not self.watch.connected:
+            self.watch.note_broker(now)
+        self.watch.sample(now)
         return view(self.watch)
 
 
@@ -158,7 +160,7 @@ def test_memory_stays_flat_while_an_agent_says_ever_new_things():
             scene.tell(Report("1", Verdict(0.0, "2", word, False, word)))
             scene.tell(accusing("1", word))
             scene.watch.hear(0.0, word, word.encode())
-            scene.watch.sample(float(second), connected=True)
+            scene.watch.sample(float(second))
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
@@ -256,6 +258,20 @@ def test_a_real_fleet_is_watched_recorded_and_unmoved_by_the_monitors_end(tmp_pa
         cuts = fleet.cuts()
     replayed = gossipguard.replay(tmp_path / "taped", out=tmp_path / "replayed").summary
     assert {(cut.by, cut.agent) for cut in replayed.cuts} == cuts == {(name, liar) for name in honest}
+
+
+def test_a_proof_under_earlier_settings_holds_unless_the_accused_s_key_was_replaced():
+    old = Scene()
+    for replaced, proved in (("3", {"1"}), ("1", set())):
+        settings = replace(old.settings, keys=old.settings.keys | {replaced: bytes(32)})
+        earlier = (old.watch.deployed,)
+        bundle = MonitorBundle(
+            host="", port=0, name="", settings=settings, neighbours=earlier[0].neighbours, earlier=earlier
+        )
+        scene = Scene()
+        scene.watch = FleetState(bundle)
+        scene.tell(accusing("2", "1", scene.two_versions("1")))
+        assert scene.watch.proved() == proved
 
 
 def test_a_port_or_folder_in_use_is_refused_with_its_cause(tmp_path, capsys):

@@ -129,6 +129,7 @@ def test_a_doctored_proof_is_called_false(browser, copy):
     history.save(copy)
     with visit(browser, report(copy).as_uri()) as page:
         assert set(page.locator(".badge").all_inner_texts()) == {"false proof"}
+        assert "Falsely accused by 2, 3, 4, 7" in page.inner_text("#cases summary")
 
 
 def test_someone_elses_folder_runs_no_code_and_reaches_none_of_my_files(copy, tmp_path):

@@ -3,22 +3,29 @@
 import base64
 import contextlib
 import importlib.metadata
+import itertools
 import json
+import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import msgspec
 import pytest
 import yaml
 from conftest import program
+from cryptography import x509
 from fleet import free_port
 from packaging.requirements import Requirement
 
+import gossipguard
 from gossipguard.cli import main
 from gossipguard.common.errors import InputError
 from gossipguard.common.ids import slug
 from gossipguard.deploy.bundle import AgentBundle, read_bundle
 from gossipguard.deploy.deployment import deploy
+from gossipguard.deploy.runtime import ARM_TORCH, pinned
 from gossipguard.engines.prepare import prepare
 from gossipguard.scenarios.loading import load_scenario
 
@@ -97,6 +104,64 @@ def test_bad_input_writes_nothing(tmp_path, capsys, options, message):
     assert main([*arguments, "--target", "compose", "--out", str(tmp_path / "out"), *options]) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_two_revocations_at_once_both_hold(tmp_path):
+    deploy(plan := planned(), tmp_path, "systemd")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda agent: deploy(plan, tmp_path, "systemd", revoke=[agent]), "12"))
+    assert deploy(plan, tmp_path, "systemd").revoked == ["1", "2"]
+    assert len(x509.load_pem_x509_crl((tmp_path / "broker/crl.pem").read_bytes())) == 2
+
+
+@pytest.mark.parametrize("writes", [0, 1, 2, 3, 12, 40, 100])
+def test_after_a_deploy_that_was_cut_short_the_next_lists_everything(tmp_path, monkeypatch, writes):
+    replace, count = Path.replace, itertools.count()
+
+    def failing(self, target):
+        if next(count) == writes:
+            raise KeyboardInterrupt
+        return replace(self, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", failing)
+        deploy(planned(), tmp_path, "systemd")
+    everything = ["runtime", "broker", *(f"agents/{agent}" for agent in "1234"), "monitor"]
+    assert [deploy(planned(), tmp_path, "systemd").changed for _ in range(2)] == [everything, []]
+
+
+def test_new_code_is_listed_and_a_lost_authority_is_never_replaced(tmp_path):
+    deploy(planned(), tmp_path, "systemd")
+    (tmp_path / "runtime/gossipguard/node/agent.py").write_text("# an earlier version")
+    assert deploy(planned(), tmp_path, "systemd").changed == ["runtime"]
+    shutil.rmtree(tmp_path / "authority")
+    with pytest.raises(InputError, match=r"ledger\.json: cannot be read"):
+        deploy(planned(), tmp_path, "systemd")
+
+
+def test_libraries_are_pinned_with_all_that_they_need_and_bring_no_cuda_to_arm():
+    lines = list(map(Requirement, pinned(["pynacl", "torch"])))
+    arm = {
+        each.name: str(each.specifier)
+        for each in lines
+        if not each.marker or each.marker.evaluate({"platform_machine": "aarch64"})
+    }
+    assert (arm["cffi"], arm["torch"]) == (f"=={importlib.metadata.version('cffi')}", f"=={ARM_TORCH}")
+    assert not [name for name in arm if "nvidia" in name or "cuda" in name]
+
+
+def test_only_a_broker_on_a_low_port_may_bind_one(tmp_path):
+    deploy(planned(), tmp_path, "systemd", port=443)
+    units = contents(tmp_path, "*.service")
+    assert [name[:6] for name in units if b"AmbientCapabilities=CAP_NET_BIND_SERVICE" in units[name]] == [
+        "broker"
+    ]
+
+
+def test_kubernetes_is_told_how_to_delete_an_agent_that_left(tmp_path):
+    deploy(planned(), tmp_path, "kubernetes")
+    note, *_ = deploy(planned(topology={"kind": "ring", "n": 3}), tmp_path, "kubernetes").notes
+    assert note.endswith("delete statefulset,service,secret agent-4`")
 
 
 def test_someone_elses_folder_is_left_alone(tmp_path):
@@ -180,3 +245,8 @@ def test_the_runtime_starts_with_only_the_libraries_that_it_lists(tmp_path):
         assert any("cannot reach the broker" in line for line in node.stderr)
         node.terminate()
     assert node.returncode == 0
+
+    gossipguard.run(RING | {"ticks": 400}, trace=False, out=tmp_path / "fit")
+    (tmp_path / "new.csv").write_text("age,sex,bmi,bp,s1,s2,s3,s4,s5,s6\n50,1,26,95,190,115,50,4,4.6,91\n")
+    subprocess.run([*command[:4], "predict", "../fit", "../new.csv"], cwd=tmp_path / "runtime", check=True)
+    assert (tmp_path / "runtime/predictions.csv").read_text().startswith("row,prediction\n1,1")

@@ -174,3 +174,18 @@ def test_a_hundred_thousand_malformed_messages_change_nothing(fleet):
     assert not fleet.cuts()
     assert abs(np.array(fleet.model("1")["current"]["estimate"])).max() < 2
     assert psutil.Process(fleet.processes["1"].pid).memory_info().rss < 60 * 2**20
+
+
+def test_a_client_that_stops_reading_costs_the_broker_little_memory(fleet):
+    broker, topic = (
+        psutil.Process(fleet.processes["broker"].pid),
+        topics.topic(fleet.site.run, topics.STATUS, "3"),
+    )
+    with client(fleet, "monitor") as stalled, client(fleet, "agents/3") as sender:
+        stalled.subscribe(topic)
+        assert stalled.events.get(timeout=20) == "subscribed"
+        stalled.loop_stop()
+        before = broker.memory_info().rss
+        for _ in range(400):
+            answer(sender, topic, bytes(250_000))
+        assert broker.memory_info().rss - before < 15 * 2**20

@@ -34,6 +34,13 @@ def test_one_attacker_puts_in_about_one_limit(kind):
     assert 0.7 < pulls(TABLE, attacker={"kind": kind}) < 1.3
 
 
+@pytest.mark.parametrize("ticks", [4700, 5000, 9500])
+def test_new_rows_give_an_attacker_no_new_pull(ticks):
+    """Agents that an attacker keeps busy take their new rows every 4,608 ticks at the latest."""
+    arrivals = {"part": 0.5, "deliveries": 100, "until": ticks}
+    assert pulls(TABLE, attacker={"kind": "at-the-limit"}, problem__arrivals=arrivals, ticks=ticks) < 1.3
+
+
 @pytest.mark.parametrize("kind", ["restart", "gap"])
 def test_a_restart_or_a_gap_earns_no_pull(kind):
     assert pulls(TABLE, attacker={"kind": kind, "reach": 8}) < 0.01

@@ -127,6 +127,41 @@ def test_an_agent_whose_clock_runs_fast_waits_for_its_neighbours():
     assert circle["1"].instance == 1
 
 
+def exchanges(circle, agents, ticks):
+    for tick in ticks:
+        circle[agents[tick % len(agents)]].wake(float(tick), tick // len(agents) % 2 / 2)
+        circle.deliver(float(tick))
+
+
+def test_two_of_a_ring_of_four_that_restart_two_instances_later_rejoin():
+    circle = Circle({"topology": {"kind": "ring", "n": 4}, "instances": 0, "ticks": 100})
+    exchanges(circle, "1234", range(20))
+    saved = {agent: circle[agent].checkpoint(20.0) for agent in "34"}
+    for agent in "34":
+        circle[agent].stop(20.0)
+    exchanges(circle, "12", range(20, 250))
+    for agent in "34":
+        circle[agent].agent.finished = False
+        circle[agent].resume(250.0, saved[agent], epoch=1)
+    exchanges(circle, "1234", range(250, 290))
+    assert [circle[agent].instance for agent in "1234"] == [2] * 4
+    assert not any(map(circle.verdicts, "1234"))
+
+
+def test_two_that_are_most_of_an_instance_apart_fall_into_step():
+    circle = Circle({"topology": {"kind": "complete", "n": 2}, "instances": 0, "ticks": 100})
+    circle["1"].resume(0.0, replace(circle["1"].checkpoint(0.0), elapsed=80.0), epoch=1)
+    exchanges(circle, "12", range(250))
+    assert circle["1"].instance == circle["2"].instance and abs(circle["1"].ends - circle["2"].ends) <= 10
+
+
+def test_an_agent_that_is_far_ahead_of_all_that_it_hears_comes_back():
+    circle = Circle(instances=0, ticks=100)
+    circle["1"].resume(0.0, replace(circle["1"].checkpoint(0.0), instance=10**9), epoch=1)
+    exchanges(circle, "123", range(290))
+    assert [circle[agent].instance for agent in "123"] == [2] * 3
+
+
 def test_an_agent_that_cut_everyone_carries_on_alone():
     plan = plan_of({"topology": {"kind": "ring", "n": 4}, "attacker": {"agents": [1, 3]}})
     final = run_sim(plan).states[0, -1]

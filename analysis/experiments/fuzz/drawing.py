@@ -8,6 +8,7 @@ from ....node.optimisers import Optimiser
 from ....scenarios.parsing import Tables
 
 WAKE_MS = 50
+CONTINUOUS_WAKES = 2000
 COLUMNS = {
     "diabetes": ["age", "sex", "bmi", "bp", "s1", "s3", "s5"],
     "breast-cancer": ["mean radius", "mean texture", "mean smoothness", "mean symmetry"],
@@ -41,7 +42,24 @@ def draw_scenario(seed: int, defence: str = "guard") -> Tables:
     }
     if defence == "guard" and draw.random() < 0.3:
         tables["defence"]["budget"] = draw.choice([2.0, 6.0])
+    if tables["problem"]["kind"] == "table" and draw.random() < 0.05:  # these take 20 times as long
+        _let_rows_arrive(draw, tables, agents)
     return tables
+
+
+def _let_rows_arrive(draw: random.Random, tables: Tables, agents: list[str]) -> None:
+    """Any set of the agents may lose power, also once all have gone quiet."""
+    problem, wakes = tables["problem"], len(agents)
+    arrivals = {"part": draw.choice([0.5, 0.99, 1.0]), "deliveries": draw.choice([1, 3, 30])}
+    problem["arrivals"] = arrivals | {"until": wakes * draw.randint(20, 500)}
+    if draw.random() < 0.4:
+        problem["window"] = draw.randint(20, 60)
+        problem["arrivals"]["drift"] = draw.choice([0, 100]) * (problem["model"] != "logistic")
+    if draw.random() < 0.6:
+        start, lost = wakes * draw.randrange(700), draw.sample(agents, draw.randint(1, len(agents)))
+        stop = start + wakes * draw.randint(1, 400)
+        tables["fault"].append({"kind": "crash", "agents": lost, "start": start, "stop": stop})
+    tables["instances"], tables["ticks"] = 1, wakes * CONTINUOUS_WAKES
 
 
 def _topology(draw: random.Random) -> tuple[Tables, int]:

@@ -16,10 +16,10 @@ from ....node.attacks import Attack
 from ....node.config import AttackerConfig
 from ....node.defences import Need, needs
 from ....node.trace import ORACLE, Took, Verdict
+from ....node.units import standard_state
 from ....scenarios.plan import Plan
 from ....scenarios.problems.table import TableProblem
 from ...results.metrics import Accuracy, excess_over_time, measure
-from ...results.pooled import tolerance_of
 from ...results.scoring import summarise
 from ...results.summary import Summary
 
@@ -107,7 +107,7 @@ def converges_once_faults_stop(trial: Trial) -> str | None:
     untrained = accuracy.pooled.fit(
         last, accuracy.members, np.zeros((1, 1, plan.settings.dim)), accuracy.optimum[-1:]
     )
-    excess, tolerance = _late_excess(plan, trial.outcome), tolerance_of(untrained.excess_loss[0])
+    excess, tolerance = _late_excess(plan, trial.outcome), 0.02 * untrained.excess_loss[0] + 5e-4
     if excess <= tolerance:
         return None
     # A run that names an agent as held back may end as far off as the limit leaves a calm one.
@@ -153,6 +153,24 @@ def converged_means_one_standard_error(trial: Trial) -> str | None:
     return None
 
 
+def all_settle_on_the_fit_of_the_last_rows(trial: Trial) -> str | None:
+    """Where rows arrive. It asks only what `exact` can do in the drawn ticks, with no attacker left."""
+    plan, summary, fits = trial.plan, trial.summary, trial.outcome.settled
+    lasting = any(fault.stop is None for fault in plan.scenario.fault)
+    if not fits or summary.missed or summary.split or lasting or summary.optimiser != "exact":
+        return None
+    honest, accuracy = [plan.graph.agents[i] for i in np.flatnonzero(plan.honest)], trial.accuracy
+    precision = accuracy.pooled.precision(accuracy.members, accuracy.optimum[-1])
+    for agent in honest:
+        if not (fit := fits[plan.index[agent]]) or list(fit.agents) != honest:
+            return f"agent {agent} has no model of all the honest agents, but {fit and fit.agents}"
+        error = standard_state(accuracy.pooled.scaling, fit.estimate) - accuracy.optimum[-1]
+        limited = summary.held_back or plan.scenario.defence.budget or plan.scenario.problem.box
+        if precision and not limited and (off := precision.distances(error)) > 1:
+            return f"agent {agent} has settled {off:.3g} standard errors off"
+    return None
+
+
 def replay_gives_the_same_verdicts(trial: Trial) -> str | None:
     for path in find_traces(trial.traces):
         with open_trace(path) as (info, batches):
@@ -174,6 +192,7 @@ INVARIANTS: list[Callable[[Trial], str | None]] = [
     rule_breakers_are_cut,
     converges_once_faults_stop,
     converged_means_one_standard_error,
+    all_settle_on_the_fit_of_the_last_rows,
     replay_gives_the_same_verdicts,
     a_rerun_gives_the_same_bytes,
 ]

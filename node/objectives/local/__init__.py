@@ -13,8 +13,10 @@ from ...config import Settings
 from ...rows import Rows
 from ...units import Agreement, standard_rows
 from .. import LinearModel, Objective
+from ..linear import Linear
 
 STEEPEST = 1e12  # rows beyond this curvature would drown the other numbers of a step
+SAMPLE_ROWS, LEAST_SPREAD = 1000, 1e-4  # for the residuals' spread
 
 
 class Shard(NamedTuple):
@@ -87,12 +89,22 @@ class LocalObjective:
             return self.curvature
         return self._steepest(state, features, weight)
 
-    def gradient(self, state: Array) -> Array:
+    def standard_error(self, rows: Rows, state: Array) -> float:
+        """Roughly that of the pooled fit, in working units, if all residuals are like those of these rows."""
+        agreement, (features, targets), spread = self.agreement, rows, 1.0
+        if isinstance(self.objective, Linear) and len(targets) > 2 * len(state):
+            sample = slice(None, None, 1 + len(targets) // SAMPLE_ROWS)
+            standard = state if self.axes is None else self.axes @ state
+            loss = self.objective.loss(standard, *self.working_rows((features[sample], targets[sample])))
+            spread = min(1.0, max(math.sqrt(2 * loss), LEAST_SPREAD))
+        return spread * math.sqrt((agreement or self.settings).weight / self.settings.agents)
+
+    def gradient(self, state: Array, sampled: bool = True) -> Array:
         """Without a lasso, which has none at zero."""
         features, targets, weight = self.shard[:3]
         if not (rows := len(targets)):
             return np.zeros(len(state))
-        if self.sampler and self.settings.batch < rows:
+        if sampled and self.sampler and self.settings.batch < rows:
             chosen = self.sampler.integers(rows, size=self.settings.batch)
             features, targets = features[chosen], targets[chosen]
         standard = state if self.axes is None else self.axes @ state

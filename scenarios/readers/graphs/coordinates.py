@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from ....common.errors import InputError
 from ....common.wording import quoted, some
 from ...graph import MAX_EDGES, Graph
-from ..cells import Cells, fold, is_number, with_titles
+from ..cells import Cells, is_number, with_titles
 from ..numbers import numbers
+from ..spelling import fold
 from .assembly import assemble
 
 EARTH_RADIUS_M = 6_371_008.8

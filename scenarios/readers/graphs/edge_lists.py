@@ -7,9 +7,10 @@ import polars as pl
 
 from ....common.wording import count, quoted, some
 from ...graph import Graph
-from ..cells import Cells, fold, is_number, with_titles
+from ..cells import Cells, is_number, with_titles
 from ..numbers import number_share, present
 from ..options import GraphSource
+from ..spelling import fold
 from .assembly import from_ends
 
 _THING = r"(node|bus|agent|vertex|id|name|site|end|endpoint)"

@@ -9,8 +9,9 @@ from ....common.errors import InputError
 from ....common.ids import agent_id
 from ....common.wording import count, some
 from ...graph import Graph
-from ..cells import Cells, fold, is_number
+from ..cells import Cells, is_number
 from ..numbers import number_share, numbers
+from ..spelling import fold
 from .assembly import assemble
 
 

@@ -11,10 +11,11 @@ import polars as pl
 from ....common.errors import InputError
 from ....common.ids import in_natural_order
 from ....common.wording import count, some
-from ..cells import Cells, fold, with_titles
+from ..cells import Cells, with_titles
 from ..files import check_cells, read_bytes, stem, suffix
 from ..options import TableSource
 from ..sheets import as_cells, read_cells
+from ..spelling import fold
 
 FILE_OWNER = "(file name)"  # the column that holds each row's owner when agents have a file each
 _TABLE_SUFFIXES = {".csv", ".tsv", ".tab", ".txt", ".dat", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls"}

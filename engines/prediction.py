@@ -13,12 +13,12 @@ from ..common import kinds
 from ..common.errors import InputError
 from ..common.files import read_json
 from ..common.lanes import Array
-from ..engines.modelfile import FILE, VERSION, Model
 from ..node.objectives import LinearModel, Objective
 from ..scenarios.readers.spreadsheet import write_csv
 from ..scenarios.readers.tables.encoding import encode_features
 from ..scenarios.readers.tables.sources import read_source
 from ..scenarios.tables import TableSource
+from .modelfile import FILE, VERSION, Model
 
 
 def load_model(path: str | Path) -> "Predictor":
@@ -30,7 +30,7 @@ def load_model(path: str | Path) -> "Predictor":
 class Predictor:
     def __init__(self, model: Model, path: Path) -> None:
         if not model.completed:
-            raise InputError(f"{path}: no instance has been completed, so there is no model yet")
+            raise InputError(f"{path}: its agents have not settled on a model yet")
         if not model.kind:
             raise InputError(
                 f"{path}: does not say what kind of model it holds. Let its device write it again"
