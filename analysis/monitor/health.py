@@ -96,7 +96,9 @@ def remarks(fleet: FleetState) -> list[str]:
     def skipped(member: Member) -> object:
         rows = member.rows
         return (
-            rows and rows.skipped and f"skipped {count(rows.skipped, 'bad line')}, last {rows.last_skipped}"
+            rows
+            and rows.skipped
+            and f"skipped {count(rows.skipped, 'bad line')}. The latest is {rows.last_skipped}"
         )
 
     def wild(member: Member) -> object:

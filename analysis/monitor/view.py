@@ -115,9 +115,10 @@ def _model(fleet: FleetState) -> dict[str, Any] | None:
     source = f", from {' of '.join(facts)}" if facts else ""
     how = "settled on" if fleet.settings.continuous else "ended their last instance with"
     more = f" It has {len(names) - MAX_PARAMETERS:,} more parameters." * (len(names) > MAX_PARAMETERS)
+    when = f" at {model.time.replace('T', ' ').replace('+00:00', ' UTC')}" if model.time else ""
     return {
         "title": f"The model of {scaling.target}" if scaling else "The model",
-        "about": f"What the agents {how}{f' at {model.time}' if model.time else ''}{source}.{more}",
+        "about": f"What the agents {how}{when}{source}.{more}",
         "rows": [[name, f"{value:.6g}"] for name, value in zip(names, model.estimate, strict=True)][
             :MAX_PARAMETERS
         ],

@@ -1,7 +1,6 @@
 """`model.json`: an agent's model, for programs on the same device."""
 
 import contextlib
-import time
 from pathlib import Path
 
 import msgspec
@@ -14,8 +13,7 @@ from ...node.continuous import ContinuousAgent, Settled
 from ...node.trace import Ended
 from ...node.units import Agreement, user_state
 
-RENEW_S = 600  # a quiet agent's model gets a new time this often
-MORE_ROWS = 1e-3  # or once its count of rows is off by this part
+MORE_ROWS = 1e-3  # a quiet agent's model is written again once its count of rows is off by this part
 
 
 class ModelFile:
@@ -23,7 +21,6 @@ class ModelFile:
         self.path, self.agent, self.settings = path, agent, agent.settings
         self.completed: Estimate | None = None
         self._settled: Settled | None = None
-        self._renewed = 0.0
         with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
             earlier, own = msgspec.json.decode(path.read_bytes(), type=Model), described(self.settings)
             keys = ("run", "parameters", *(("kind", "target", "classes") if earlier.kind else ()))
@@ -42,10 +39,9 @@ class ModelFile:
         if not new or new is old:
             return False
         same = old and old.agents == new.agents and (old.estimate == new.estimate).all()
-        alike = old and same and abs(new.rows - old.rows) <= MORE_ROWS * old.rows
-        if alike and time.monotonic() < self._renewed + RENEW_S:
+        if old and same and abs(new.rows - old.rows) <= MORE_ROWS * old.rows:
             return False
-        self._settled, self._renewed, coefficients = new, time.monotonic(), self._coefficients(new.estimate)
+        self._settled, coefficients = new, self._coefficients(new.estimate)
         self.completed = Estimate(0, coefficients, timestamp(), new.rows or None, list(new.agents), True)
         return True
 
@@ -60,7 +56,7 @@ class ModelFile:
             cuts=[link.id for link in agent.links.values() if link.cut],
             finished=agent.finished,
         )
-        # A quiet agent may not write again for minutes.
+        # A quiet agent may not write again for hours.
         write_file(self.path, msgspec.json.encode(model) + b"\n", PUBLIC, durable=True)
 
     def _coefficients(self, state: Array) -> list[float]:

@@ -1,13 +1,11 @@
 """An agent that learns for good: one instance, in which rows arrive, and which goes quiet when all settle.
 
 A quiet agent takes no step, so nobody can move it. It says now and then that it is there, and goes back to
-work at rows that would move the fit, at a change in who can be reached, or when a neighbour does.
+work when new rows are worth a fit, at a change in who can be reached, or when a neighbour does.
 """
 
 import math
 from typing import NamedTuple
-
-import numpy as np
 
 from ...common.lanes import Array
 from ..agent import WAITING, Agent
@@ -18,6 +16,7 @@ from ..messages import Message, Presence, Step
 from ..neighbourhood import NOTHING, Effects, Link
 from ..rows import Stored
 from ..terms import PERIOD
+from .backlog import Backlog
 from .roster import Roster
 from .settling import Settling
 
@@ -26,8 +25,6 @@ SILENT = 12  # without a word, after which a busy agent's neighbour is absent
 QUIET_GAP = 100  # between two words of a quiet agent
 QUIET_SILENT = 3.5 * QUIET_GAP
 ROWS_WAIT = 128  # the longest that new rows wait for the fit of the earlier ones
-
-WORTH_A_FIT = 0.3  # standard errors, by which all agents' new rows together may move a quiet fit
 
 
 class Settled(NamedTuple):
@@ -54,6 +51,7 @@ class ContinuousAgent(Agent):
         self.rows, self.rows_wait = rows, True
         if self.began == -math.inf or self.finished:
             return NOTHING
+        self.backlog.deliveries.append(now)
         if self.quiet or not len(self.held[1]):
             self._take_rows(now)
         return self.deadline(now)
@@ -72,7 +70,8 @@ class ContinuousAgent(Agent):
         assert self.settings.continuous
         self.roster = Roster(self.settings.continuous, self.settings.agents, self.id)
         self.settling, self.period = Settling(), PERIOD * self.settings.agents
-        self.calm, self.unfitted = 0, np.zeros(self.settings.dim)  # what new rows added to the gradient
+        self.backlog = Backlog(now, self.settings.dim, self.settings.agents, self.period)
+        self.calm = self.fitted_rows = 0
         self.rows_wait = self.rows_settled = self.neighbourhood.quiet = False
         self.took_rows = self.spoke = now
         self.check = self.neighbourhood.next_check(now, now - elapsed)[1]
@@ -125,8 +124,12 @@ class ContinuousAgent(Agent):
         roster.keep(
             {link.id for link in self.standing}, now - (QUIET_SILENT if was_quiet else SILENT) * self.period
         )
-        roster.count(len(self.held[1]) * bool(self.negotiation))  # without summaries, the count is private
-        if roster.reached != reached or (was_quiet and len(roster.heard) != near):
+        if self.backlog.due == math.inf:
+            self.fitted_rows = len(self.held[1]) * bool(self.negotiation)  # without summaries, it is private
+        roster.count(self.fitted_rows)
+        if roster.reached != reached or (
+            was_quiet and (len(roster.heard) != near or now >= self.backlog.due)
+        ):
             self._start_over(now)
             return
         if not was_quiet and self.agreement != WAITING:
@@ -165,13 +168,11 @@ class ContinuousAgent(Agent):
             self._load_rows(now, self.state)
         else:
             self._announce(now, self.latest.seq + 1, self.latest.after)
-        self.unfitted += self.local.gradient(self.state, sampled=False) - before
-        # In working units, the agents' curvatures add up to their number. Their news add up like noise.
-        moved = float(np.linalg.norm(self.unfitted)) / math.sqrt(self.settings.agents)
-        if moved > WORTH_A_FIT * self._standard_error():
-            self._unsettle()
-            if self.quiet:
-                self._start_over(now)
+        self.backlog.add(now, self.local.gradient(self.state, sampled=False) - before, self._standard_error())
+        if self.quiet:
+            self.check = min(self.check, max(now, self.backlog.due))
+        elif self.backlog.due < math.inf:
+            self._unsettle(now)
 
     def _start_over(self, now: float) -> None:
         """At an event that all agents meet, so that all fading steps are long again together."""
@@ -181,7 +182,7 @@ class ContinuousAgent(Agent):
             self.optimiser.woke(now)
             if isinstance(self.negotiation, RollingNegotiation):
                 self.negotiation.due = now
-        self._unsettle()
+        self._unsettle(now)
         if self.agreement != WAITING:
             self._announce(now, self._seq_after_a_change(), self.latest.after)
         self._speak(now)
@@ -194,11 +195,12 @@ class ContinuousAgent(Agent):
         known = self.agreement
         super()._follow_agreement(now, saved)
         if self.agreement != known:
-            self._unsettle()
+            self._unsettle(now)
 
-    def _unsettle(self) -> None:
+    def _unsettle(self, now: float) -> None:
         self.settling.clear()
-        self.calm, self.unfitted[:] = 0, 0.0
+        self.backlog.clear(now)
+        self.calm = 0
 
     def _announce(self, now: float, seq: int, state: bytes) -> None:
         """A proof needs two steps of one epoch, so in a new one the rows and the step may be any."""
@@ -218,7 +220,7 @@ class ContinuousAgent(Agent):
         if self.quiet and self.negotiation:
             self.negotiation.due = math.inf
         later = now + (QUIET_GAP - 1) * self.period * self.quiet
-        self.check = self.neighbourhood.next_check(later, self.began)[1]
+        self.check = self.neighbourhood.next_check(min(later, max(now, self.backlog.due)), self.began)[1]
         self._schedule()
 
 

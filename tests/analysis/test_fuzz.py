@@ -13,8 +13,8 @@ from gossipguard.analysis.experiments.fuzz.invariants import Trial, all_settle_o
 from gossipguard.analysis.results.pooled import Precision
 from gossipguard.engines import replay
 from gossipguard.engines.sim import Simulation
-from gossipguard.node import continuous
 from gossipguard.node.agent import Agent
+from gossipguard.node.continuous.backlog import Backlog
 from gossipguard.node.defences.audit import Audit
 from gossipguard.node.optimisers import Optimiser
 from gossipguard.node.stack import Stack
@@ -40,7 +40,7 @@ def test_an_agent_that_stays_quiet_at_new_rows_is_caught(monkeypatch, tmp_path):
     arrivals = {"part": 0.5, "deliveries": 1, "until": 6000}
     scenario = {"problem": problem | {"arrivals": arrivals}, "topology": {"kind": "ring", "n": 3}}
     scenario |= {"defence": {"kind": "audit"}, "fault": []}
-    monkeypatch.setattr(continuous, "WORTH_A_FIT", np.inf)
+    monkeypatch.setattr(Backlog, "add", lambda *_: None)
     assert "standard errors off" in all_settle_on_the_fit_of_the_last_rows(
         Trial.run(plan_of(scenario), tmp_path)
     )

@@ -1,6 +1,7 @@
 """The monitor's page on real fleets, open at a desktop's width and a phone's at once."""
 
 import contextlib
+import re
 import signal
 from urllib.request import urlopen
 
@@ -117,7 +118,7 @@ def test_the_model_and_the_devices_troubles_are_shown_and_exported(browser, tmp_
                 pages,
                 "The model of growth",
                 "from 1,000 rows of 5 agents",
-                "Held back by the limit: agent 5.",
+                re.compile(r"Held back by the limit: .*5\."),
             )
             shows(pages, "Agent 2 skipped 1 bad line", "Agent 2 set aside 1 wild reading: heat = -999.")
             until(lambda: all("model\nsettled" in page.inner_text("#tiles") for page in pages))

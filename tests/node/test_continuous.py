@@ -11,6 +11,7 @@ from gossipguard import InputError
 from gossipguard.engines.sim import Simulation
 from gossipguard.node.agreement.negotiation import _statement
 from gossipguard.node.agreement.rolling import PAUSE, RollingNegotiation
+from gossipguard.node.continuous import backlog
 from gossipguard.node.defences import limit
 from gossipguard.node.messages import Presence
 from gossipguard.node.rows import Stored
@@ -108,12 +109,26 @@ def test_quiet_agents_wake_for_rows_that_move_the_fit_and_not_for_those_that_do_
     before = circle["2"].defences.named["guard"].effort[limit.LIMIT, 0]
     circle["1"].new_rows(4600.0, Stored.of(more, np.append(targets, typical)))
     assert play(circle, 4600, 9400) == 12 and circle["3"].settled.rows == 443
-    circle["1"].new_rows(9400.0, Stored.of(features, targets + 8))
+    circle["1"].new_rows(9400.0, Stored.of(features, targets + 60))
     circle.deliver(9400.0)
     assert not any(agent.quiet for agent in circle.agents.values())
     assert circle["2"].defences.named["guard"].effort[limit.LIMIT, 0] == before
     play(circle, 9400, 13_000)
     assert circle["3"].quiet and circle["3"].settled.rows == 442 and not any(map(circle.verdicts, "1234"))
+
+
+def test_a_slow_drift_waits_until_the_log_stops_or_an_hour_has_passed(monkeypatch):
+    monkeypatch.setattr(backlog, "LONGEST_WAIT", 1000)
+    circle = Circle(FOR_GOOD)
+    play(circle, 0, 3000)
+    (features, targets), fits = circle.plan.problem.shard(0), {}
+    for tick in range(3000, 40_000, 500):
+        if tick < 25_000:
+            circle["1"].new_rows(float(tick), Stored.of(features, targets + tick / 1500))
+        play(circle, tick, tick + 500)
+        fits.setdefault(circle["2"].settled.estimate[-1].round(), tick)
+    first, *later = fits.values()
+    assert first == 3000 and 16_000 < later[0] < 19_000 and 26_000 < later[-1] < 29_000
 
 
 def test_no_step_moves_a_quiet_agent():
