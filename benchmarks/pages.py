@@ -76,7 +76,7 @@ def monitor(scratch: Path) -> None:
     def hear(messages: list[tuple[str, bytes]]) -> None:
         for topic, payload in messages:
             watch.hear(0.0, topic, payload)
-        watch.sample(0.0, True)
+        watch.sample(0.0)
 
     for name, messages in {"heartbeats": beats, "recorded steps": steps}.items():
         print(f"monitor of 1,000 agents: {len(messages) / cpu(hear, messages):,.0f} {name} a second")

@@ -29,7 +29,7 @@ from .bundle import DESCRIPTION, AgentBundle, MonitorBundle, read_bundle
 from .contents import Contents, File, agent_contents, broker_contents, monitor_contents
 from .ledger import FILE as LEDGER_FILE
 from .ledger import Ledger, Run
-from .runtime import pinned, runtime_files
+from .runtime import runtime_files
 from .targets import Site
 
 SITE_FILE, LOCK_FILE = "deployment.json", ".lock"
@@ -60,7 +60,6 @@ def deploy(
     replace_monitor_key: bool = False,
 ) -> Deployment:
     _check(plan, target, [*replace_keys, *revoke])
-    pinned(libraries)
 
     def chosen_site() -> Site:
         site = _choose(_known_site(out) or _new_site(plan, out, target, share), target, host, port, image)

@@ -9,7 +9,6 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from ..common.errors import InputError
 from ..common.files import PROGRAM, PUBLIC
 from .contents import CONTAINER, File, render
 
@@ -37,7 +36,12 @@ def runtime_files(libraries: Iterable[str]) -> dict[str, File]:
 
 def pinned(libraries: Iterable[str]) -> list[str]:
     """These and all that they need, at the versions installed here, so that every device gets the same."""
-    lines, wanted, seen = set[str](), list(map(_requirement, libraries)), set()
+    lines, wanted, seen = set[str](), [], set()
+    for library in libraries:
+        try:
+            wanted.append(Requirement(library))
+        except InvalidRequirement:  # pip also takes paths and addresses
+            lines.add(library)
     for requirement in wanted:
         name, extras = canonicalize_name(requirement.name), frozenset(requirement.extras)
         if (name, extras) in seen:
@@ -58,15 +62,6 @@ def pinned(libraries: Iterable[str]) -> list[str]:
             ):
                 wanted.append(needed)
     return sorted(lines)
-
-
-def _requirement(text: str) -> Requirement:
-    try:
-        return Requirement(text)
-    except InvalidRequirement:
-        raise InputError(
-            f"--require: expected a library, such as scipy or 'scipy>=1.13'; got {text!r}"
-        ) from None
 
 
 def _pins(name: str, found: importlib.metadata.Distribution) -> set[str]:

@@ -292,7 +292,8 @@ class Agent:
             return
         self.sync.note(now, step, self.instance)
         agreed = self.sync.agreed([link.id for link in self.standing], self.id)
-        if agreed is None and not self.settings.instances and now < self.ends - self._slack():
+        rejoins = not self.settings.instances and not self.links[step.who].cut
+        if agreed is None and rejoins and now < self.ends - self._slack():
             agreed = self.sync.rejoined(step, self.instance, self.id)
         if agreed is not None and not 0 < self.settings.instances <= agreed:
             self._move_on(now, agreed, now)

@@ -15,7 +15,6 @@ from .state import FleetState
 
 APART_S = 3.0  # neighbours lose each other for a moment at each instance and agreement
 STALE_S = 3600.0
-MAX_WORDS = 300
 
 
 def common_model(fleet: FleetState) -> Completed | None:
@@ -124,6 +123,6 @@ def _speaking(fleet: FleetState) -> dict[str, Member]:
 def _each(fleet: FleetState, words: Callable[[Member], object]) -> Iterator[str]:
     said = [(agent, text) for agent, member in _speaking(fleet).items() if (text := words(member))]
     for agent, text in said[:SHOWN]:
-        yield f"Agent {agent} {str(text)[:MAX_WORDS].rstrip('.')}."
+        yield f"Agent {agent} {str(text).rstrip('.')}."
     if len(said) > SHOWN:
         yield f"The like holds for {named([agent for agent, _ in said[SHOWN:]])}."

@@ -9,7 +9,8 @@ from ...node.trace import Scored, Verdict
 from ...node.units import Agreement
 
 HEARTBEAT_S, QUIET_HEARTBEAT_S = 2.0, 10.0
-Words = Annotated[str, msgspec.Meta(max_length=2000)]
+MAX_WORDS = 400  # characters
+Words = Annotated[str, msgspec.Meta(max_length=MAX_WORDS)]
 
 
 class RowStatus(msgspec.Struct, frozen=True, omit_defaults=True):

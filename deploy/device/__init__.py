@@ -128,7 +128,7 @@ class Device:
             await asyncio.sleep(HEARTBEAT_S)
             self._readmit()
             changed, was_idle = heartbeats.idle != was_idle, heartbeats.idle
-            if changed:
+            if changed and not self.agent.finished:
                 log.info("settled, and going quiet" if was_idle else "back at work")
             if self.model.follow() or changed or not was_idle or self.state.failing:
                 regular = (not was_idle or self.state.failing) and beat % HEARTBEATS_PER_CHECKPOINT == 1

@@ -70,7 +70,7 @@ class Driver:
         self._records: list[Record] = []
         self._running = self._resting = False
         self._alarm: asyncio.TimerHandle | None = None
-        self._origin = 0.0
+        self._origin = self._rests_until = 0.0
 
     @property
     def finished(self) -> bool:
@@ -103,8 +103,8 @@ class Driver:
         for message in effects.messages:
             if type(message) is not Ask or self.clock.may_ask(self.now(), message.of):
                 self.client.publish(self._topic_of(message), encode(message))
-        if self._resting and not self.agent.quiet:
-            self._resting = False
+        if self._resting and (self.agent.due != self._rests_until or not self.agent.quiet):
+            self._resting = self.agent.quiet
             self.clock.start_at(self.now())
             self._set_alarm(0.0)
 
@@ -163,7 +163,7 @@ class Driver:
         for draw in () if agent.quiet else self.clock.wakes(now):
             self.wake(now, draw)
         if not self.finished:
-            self._resting = agent.quiet
+            self._resting, self._rests_until = agent.quiet, agent.due
             wake = math.inf if agent.quiet else self.clock.next_wake
             alarm = min(wake, agent.due) if agent.due > now or agent.quiet else wake
             self._set_alarm((alarm - now) / self.ticks_per_s + TIMER_S)

@@ -28,7 +28,7 @@ class Roster:
     @property
     def total_rows(self) -> int:
         """Where the members are a sample of the agents, an estimate."""
-        return sum(self.rows) * self.agents // len(self.members)
+        return min(sum(self.rows) * self.agents // len(self.members), MAX_ROWS)
 
     def hear(self, now: float, presence: Presence) -> None:
         if len(presence.hops) == len(presence.rows) == len(self.members):

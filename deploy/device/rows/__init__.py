@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import structlog
 
-from ....broker.mqtt.status import RowStatus
+from ....broker.mqtt.status import MAX_WORDS, RowStatus
 from ....common.errors import InputError
 from ....common.lanes import Array
 from ....node.config import Settings
@@ -72,18 +72,25 @@ class OwnRows:
                 yield rows
 
     def _read(self) -> Stored | None:
-        table, began = self.log.read(), time.thread_time()
+        looked, table, began = time.thread_time(), self.log.read(), time.thread_time()
         files = [each.lines for each in self.log.files.values()]
         causes = [each.last_skipped for each in files if each.skipped]
-        skipped = {"skipped": sum(each.skipped for each in files), "last_skipped": "".join(causes[-1:])}
-        self._status, self._pause_s = msgspec.structs.replace(self._status, trouble="", **skipped), LOOK_S
+        skipped = {
+            "skipped": sum(each.skipped for each in files),
+            "last_skipped": "".join(causes[-1:])[:MAX_WORDS],
+        }
+        self._status = msgspec.structs.replace(self._status, trouble="", **skipped)
         if table is None:
+            self._pause_for(began - looked)
             return None
         rows = self.columns.rows(self._without_wild_rows(table))
         stored = Stored.of(*(standard_rows(self.public, *rows) if self.public else rows))
         self._grew = time.monotonic() - max(0.0, time.time() - self.log.modified)
-        self._pause_s = min(max(LOOK_S, (time.thread_time() - began) / CORE_SHARE), LONGEST_PAUSE_S)
+        self._pause_for(time.thread_time() - began)  # new lines cost the same whenever they are read
         return stored
+
+    def _pause_for(self, work_s: float) -> None:
+        self._pause_s = min(max(LOOK_S, work_s / CORE_SHARE), LONGEST_PAUSE_S)
 
     def _without_wild_rows(self, table: Array) -> Array:
         aside, named = np.zeros(len(table), bool), ""
@@ -91,7 +98,9 @@ class OwnRows:
             if not column.levels and (found := wild(values)).any():
                 aside, named = aside | found, f"{column.name} = {values[found][-1]:g}"
         rows = len(table) - (set_aside := int(aside.sum()))
-        self._status = msgspec.structs.replace(self._status, rows=rows, set_aside=set_aside, last_wild=named)
+        self._status = msgspec.structs.replace(
+            self._status, rows=rows, set_aside=set_aside, last_wild=named[-MAX_WORDS:]
+        )
         return table[~aside] if set_aside else table
 
     def _tell(self, before: RowStatus) -> None:
@@ -105,6 +114,6 @@ class OwnRows:
             log.warning("skipped bad lines", lines=status.skipped, latest=status.last_skipped)
 
     def _fail(self, trouble: str) -> None:
-        if trouble != self._status.trouble:
+        if trouble[:MAX_WORDS] != self._status.trouble:
             log.error(f"{trouble}; keeping the rows read before")
-            self._status = msgspec.structs.replace(self._status, trouble=trouble)
+            self._status = msgspec.structs.replace(self._status, trouble=trouble[:MAX_WORDS])
