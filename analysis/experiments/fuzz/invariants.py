@@ -157,7 +157,9 @@ def all_settle_on_the_fit_of_the_last_rows(trial: Trial) -> str | None:
     """Where rows arrive. It asks only what `exact` can do in the drawn ticks, with no attacker left."""
     plan, summary, fits = trial.plan, trial.summary, trial.outcome.settled
     lasting = any(fault.stop is None for fault in plan.scenario.fault)
-    if not fits or summary.missed or summary.split or lasting or summary.optimiser != "exact":
+    # A constant step never settles on sampled gradients, or on a loss with kinks.
+    exact = summary.optimiser == "exact" and plan.problem.terms.convex and plan.problem.terms.smooth
+    if not (fits and exact) or summary.missed or summary.split or lasting:
         return None
     honest, accuracy = [plan.graph.agents[i] for i in np.flatnonzero(plan.honest)], trial.accuracy
     precision = accuracy.pooled.precision(accuracy.members, accuracy.optimum[-1])
