@@ -76,6 +76,7 @@ class Stack:
 
     def deadline(self, now: float) -> None:
         neighbourhood = self.neighbourhood
+        neighbourhood.now = now
         while (due := neighbourhood.due) <= now:
             for link in neighbourhood.links.values():
                 if neighbourhood.expiry(link) <= due:

@@ -104,14 +104,11 @@ class ContinuousAgent(Agent):
             self._speak(now)  # it has missed my last word
 
     def _pass_time(self, now: float) -> None:
-        if paused := not self.quiet and now > self.due + SILENT * self.period:
-            self.neighbourhood.quiet = True  # so that the checks that it missed are not all made now
+        if not self.quiet and now > self.due + SILENT * self.period:  # it was paused, and could hear nobody
+            self.roster.wait_again(now)
+            self.optimiser.woke(now)
         super()._pass_time(now)
-        if self.finished:
-            return
-        if paused:
-            self._start_over(now)
-        elif now >= self.check:
+        if not self.finished and now >= self.check:
             self._check(now)
 
     def _schedule(self) -> None:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from ..messages import UNHEARD, FlowReport, Message, Step, encode
 from ..neighbourhood import DEPTH, GAP, LASTING, MIXED_AT, RADIUS, UNLIMITED, Link, Neighbourhood
-from ..terms import LARGEST, WEIGHT, budget
+from ..terms import LARGEST, PERIOD, WEIGHT, budget
 from ..trace import HeldBack
 from . import Defence, Need, Offer, limit
 from .limit import balance
@@ -73,6 +73,8 @@ class Guard(Defence):
     def deadline(self, now: float) -> None:
         if self.neighbourhood.quiet:  # its checks are not counted, so the reports stay fresh
             return
+        # A busy processor skips wakes, and checks that came as often as ever would leave it no time to step.
+        now = max(now, self.neighbourhood.now - PERIOD * self.settings.agents)
         number, self.due = self.check_number, self.neighbourhood.next_check(now, self.began)[1]
         self.check_number += 1
         if self.neighbourhood.latest is UNHEARD:

@@ -45,7 +45,7 @@ class Optimiser(kinds.Stateful):
         """A neighbour's newest step cites this agent."""
 
     def woke(self, now: float) -> None:
-        """The agent was quiet, and so were its neighbours."""
+        """The agent was quiet or paused, so its neighbours' silence means nothing."""
 
     def step(
         self, now: float, seq: int, share: float, before: bytes, cited: bytes, link: Link | None, opens: bool

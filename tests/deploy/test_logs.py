@@ -66,6 +66,16 @@ def test_bad_lines_are_skipped_and_counted_and_a_half_written_one_waits(tmp_path
     assert (len(device.read()), device.rows.status.skipped) == (3, 6)
 
 
+def test_a_last_line_that_never_gets_its_end_is_named(tmp_path):
+    device = Device(tmp_path)
+    assert (device.append(f"{HEADER}1,20,40\n2,21,4"), device.rows.status.skipped) == ([[20, 40]], 0)
+    os.utime(device.path, (0, 0))
+    assert (device.read(), device.rows.status.last_skipped) == (
+        [[20, 40]],
+        "rows.csv, line 3: it has no line end",
+    )
+
+
 def test_megabytes_of_nul_bytes_cost_one_line(tmp_path):
     device = Device(tmp_path)
     assert device.append(f"{HEADER}1,20,40\n" + "\0" * 2**22 + "2,9,9\n3,21,41\n") == [[20, 40], [21, 41]]

@@ -73,12 +73,8 @@ class OwnRows:
 
     def _read(self) -> Stored | None:
         looked, table, began = time.thread_time(), self.log.read(), time.thread_time()
-        files = [each.lines for each in self.log.files.values()]
-        causes = [each.last_skipped for each in files if each.skipped]
-        skipped = {
-            "skipped": sum(each.skipped for each in files),
-            "last_skipped": "".join(causes[-1:])[:MAX_WORDS],
-        }
+        counts = [(0, ""), *(count for each in self.log.files.values() if (count := each.skipped())[0])]
+        skipped = {"skipped": sum(lines for lines, _ in counts), "last_skipped": counts[-1][1][:MAX_WORDS]}
         self._status = msgspec.structs.replace(self._status, trouble="", **skipped)
         if table is None:
             self._pause_for(began - looked)

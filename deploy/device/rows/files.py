@@ -4,6 +4,7 @@ import gzip
 import os
 import re
 import threading
+import time
 import zlib
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from .sheets import read_whole
 
 BLOCK_BYTES = 2**20  # and the longest line
 END_BYTES = 256  # of what was read, by which a file that was rewritten is known
+HALF_WRITTEN_S = 60
 MAX_ROWS, MAX_CELLS = 20_000_000, 200_000_000
 NOT_TEXT = {".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".zip", ".bz2", ".xz"}
 ROTATED = r"[.-]\d[\d_-]*(\.gz)?"  # rows.csv.1, rows.csv.2.gz, rows.csv-20270102
@@ -29,6 +31,14 @@ class LogFile:
         self.table = np.empty((0, len(columns.all)))
         self.offset, self.end, self.seen = 0, b"", (-1, -1)
         self.is_overlong = self.is_whole = False
+
+    def skipped(self) -> tuple[int, str]:
+        """How many lines, and the cause of the latest. One that has long lacked its end counts too."""
+        lines, (size, modified_ns) = self.lines, self.seen
+        is_text = not (self.is_whole or lines.name.endswith(".gz"))
+        if is_text and self.offset < size and time.time() > modified_ns / 1e9 + HALF_WRITTEN_S:
+            return lines.skipped + 1, f"{lines.name}, line {lines.number + 1:,}: it has no line end"
+        return lines.skipped, lines.last_skipped
 
     def continues(self, path: Path, status: os.stat_result) -> bool:
         """Whether the file still starts with what was read of it."""
