@@ -38,6 +38,7 @@ from .rows import Rows, Stored
 from .stack import Stack
 from .terms import HALF
 from .trace import Agreed, Began, Ended, Heard, Notice, Took
+from .units import Agreement
 
 WAITING = -1  # as the id of an agent's agreement, before it has one
 
@@ -364,19 +365,20 @@ class Agent:
         assert self.negotiation
         old = self.local.agreement
         new = self.negotiation.agreement
-        dim = self.settings.dim
-        box = self.settings.terms.box
         if new is old or not new:
             return
         seq, state = (saved.seq, saved.state) if saved else (0, b"")
         if old:
-            seq, state = self._seq_after_a_change(), new.carry_states(old, self.state, box).tobytes()
-            carry_accounts(self.neighbourhood.accounts, new.gradient_map(old, dim))
+            seq, state = self._seq_after_a_change(), self._carry(old, new).tobytes()
             self.optimiser.memory.clear()
         self.local.agreement, self.agreement = new, new.id
         self.neighbourhood.records += (Agreed(now, new),)
         self.defences.agreed(now)
         self._announce(now, seq, state)
+
+    def _carry(self, old: Agreement, new: Agreement) -> Array:
+        carry_accounts(self.neighbourhood.accounts, new.gradient_map(old, self.settings.dim))
+        return new.carry_states(old, self.state, self.settings.terms.box)
 
     def _length(self) -> float:
         return self.settings.ticks

@@ -90,20 +90,23 @@ class Summariser:
         assert settings.agreeing
         centres, spreads = moments(rows)
         self.objective, self.scaling = objective, scaling_of(settings, centres, spreads, objective.labels)
-        self.features = features = standard_rows(self.scaling, *rows)[0]
+        self.features, self.targets = features, _ = standard_rows(self.scaling, *rows)
+        self.rows_change = bool(settings.continuous)
         hessian = np.zeros((settings.dim * settings.agreeing.metric,) * 2)
         if hessian.size and len(features):
             hessian = self._hessian(np.zeros(settings.dim))
         curvature = objective.curvature(features) if len(features) else 0.0
         self.latest = RowSummary(len(features), curvature, centres, spreads, hessian)
-        self.least = FLATTEST * hessian
+        self.at_zero = hessian
 
     def renew(self, state: Array) -> bool:
         """Take the curvature at a state in the user's units, if that is news."""
         if not len(self.features):
             return False
-        last = self.latest.hessian
-        hessian = (1 - KEPT) * (self._hessian(standard_state(self.scaling, state)) + self.least) + KEPT * last
+        assert isinstance(self.objective, LinearModel)
+        last, state = self.latest.hessian, standard_state(self.scaling, state)
+        least = self.objective.overshoot(state, self.features, self.targets) if self.rows_change else 0.0
+        hessian = (1 - KEPT) * (self._hessian(state) + max(FLATTEST, least) * self.at_zero) + KEPT * last
         change = relative_curvatures(hessian, last)
         if is_news := bool(change[0] * CHANGED < 1 or change[-1] > CHANGED):
             self.latest = self.latest._replace(hessian=hessian)
@@ -112,7 +115,7 @@ class Summariser:
     def keep_curvature(self, earlier: RowSummary) -> None:
         """It was taken near the fit, where that at a state of zeros may be far off."""
         if earlier.rows and len(self.features):
-            self.latest = self.latest._replace(hessian=earlier.hessian + self.least)
+            self.latest = self.latest._replace(hessian=earlier.hessian + FLATTEST * self.at_zero)
 
     def _hessian(self, state: Array) -> Array:
         assert isinstance(self.objective, LinearModel)

@@ -5,6 +5,7 @@ work when new rows are worth a fit, at a change in who can be reached, or when a
 """
 
 import math
+from collections import deque
 from typing import NamedTuple
 
 from ...common.lanes import Array
@@ -13,18 +14,21 @@ from ..agreement.rolling import RollingNegotiation
 from ..checkpoint import Checkpoint
 from ..insider import Insider
 from ..messages import Message, Presence, Step
-from ..neighbourhood import NOTHING, Effects, Link
+from ..neighbourhood import NOTHING, RADIUS, Effects, Link
 from ..rows import Stored
 from ..terms import PERIOD
+from ..units import Agreement
 from .backlog import Backlog
 from .roster import Roster
-from .settling import Settling
+from .settling import ROUND, Settling
 
 # These are in checks.
 SILENT = 12  # without a word, after which a busy agent's neighbour is absent
 QUIET_GAP = 100  # between two words of a quiet agent
 QUIET_SILENT = 3.5 * QUIET_GAP
 ROWS_WAIT = 128  # the longest that new rows wait for the fit of the earlier ones
+
+ABSURD = 10.0  # as the length of a state in working units, where a fit of a number is about 1 at most
 
 
 class Settled(NamedTuple):
@@ -72,6 +76,7 @@ class ContinuousAgent(Agent):
         self.settling, self.period = Settling(), PERIOD * self.settings.agents
         self.backlog = Backlog(now, self.settings.dim, self.settings.agents, self.period)
         self.calm = self.fitted_rows = 0
+        self.counted: deque[tuple[tuple[str, ...], int]] = deque(maxlen=2 * ROUND)
         self.rows_wait = self.rows_settled = self.neighbourhood.quiet = False
         self.took_rows = self.spoke = now
         self.check = self.neighbourhood.next_check(now, now - elapsed)[1]
@@ -147,11 +152,13 @@ class ContinuousAgent(Agent):
 
     def _note_fit(self) -> None:
         roster, state, agreement = self.roster, self.settling.state, self.local.agreement
+        # News of others' rows comes before their pull does.
+        self.counted.append((roster.holders, roster.total_rows))
         if state is None:
             return
-        self.rows_settled, rows = True, roster.total_rows
+        self.rows_settled, (agents, rows) = True, self.counted[-1 if self.quiet else 0]
         if 2 * len(roster.reached) > len(roster.members) and (rows > len(state) or not agreement):
-            self.settled = Settled(agreement.user_states(state) if agreement else state, roster.holders, rows)
+            self.settled = Settled(agreement.user_states(state) if agreement else state, agents, rows)
 
     def _take_rows(self, now: float) -> None:
         self.held, self.took_rows = self._own_rows(now), now
@@ -187,6 +194,14 @@ class ContinuousAgent(Agent):
 
     def _seq_after_a_change(self) -> int:
         return super()._seq_after_a_change() if self.optimiser.corrects else 2
+
+    def _carry(self, old: Agreement, new: Agreement) -> Array:
+        """A few rows that hardly vary give huge slopes, and a loss with bounded slopes is slow to undo those."""
+        state = super()._carry(old, new)
+        if new.axes and not self.local.objective.labels and state @ state > ABSURD**2:
+            self.neighbourhood.accounts[:, :RADIUS] = 0.0
+            return 0 * state
+        return state
 
     def _follow_agreement(self, now: float, saved: Checkpoint | None = None) -> None:
         known = self.agreement

@@ -11,6 +11,7 @@ from ...common.streams import uniform
 from ..config import Scaling
 
 SQUARED, LOGISTIC, HUBER, ABSOLUTE = range(4)  # the built-in losses, as compiled code knows them
+STEPS_BACK = 4.0
 
 
 Strength = Annotated[float, Meta(ge=0, le=1e100)]
@@ -87,6 +88,16 @@ class LinearModel(Objective, frozen=True):
     def hessian(self, state: Array, features: Array) -> Array:
         """Of the mean loss. Where the loss has kinks, that of least squares stands in."""
         return features.T @ features / len(features)
+
+    def overshoot(self, state: Array, features: Array, targets: Array) -> float:
+        """A part of the curvature at zero, with which a few steps lead back from a state that is too far out.
+
+        A loss on classes is flat there. Rows that told the classes apart may have led to such a state.
+        """
+        outward = float(self.gradient(state, features, targets) @ state)
+        if outward <= 0:
+            return 0.0
+        return min(1.0, STEPS_BACK * outward / max(state @ self.hessian(0 * state, features) @ state, 1e-300))
 
     def predict(self, state: Array, features: Array) -> Array:
         """The target, or a chance for each class."""

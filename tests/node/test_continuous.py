@@ -68,6 +68,18 @@ def test_the_fit_follows_rows_that_grow_a_hundredfold_and_then_no_step_is_taken(
     assert not long.outcome.findings
 
 
+@pytest.mark.parametrize("model", ["logistic", "huber", "absolute"])
+def test_first_rows_that_hardly_vary_or_tell_the_classes_apart_do_no_lasting_harm(tmp_path, model):
+    random = np.random.default_rng(0)
+    x = np.append(random.normal(20, 1e-4 if model != "logistic" else 5, 8), random.normal(20, 5, 1992))
+    y = 2 * x + np.append(random.normal(0, 1, 8), random.normal(0, 8, 1992))
+    rows = np.column_stack([np.arange(2000) % 4 + 1, x, y > 40 if model == "logistic" else y])
+    np.savetxt(tmp_path / "rows.csv", rows, delimiter=",", header="owner,x,y", comments="")
+    arrivals = {"part": 0.996, "deliveries": 1, "until": 6000}
+    problem = {"path": tmp_path / "rows.csv", "owner": "owner", "target": "y", "model": model}
+    assert summary_of(RING, problem=problem | {"arrivals": arrivals}, ticks=20_000).status == "converged"
+
+
 def test_a_window_follows_a_drift():
     arrivals = {"part": 0.8, "drift": 300}
     moved, still = (

@@ -87,7 +87,11 @@ class LocalObjective:
         features, targets, weight = self.shard[:3]
         if not (self.settings.agreeing and self.settings.agreeing.renews and len(targets)):
             return self.curvature
-        return self._steepest(state, features, weight)
+        assert isinstance(self.objective, LinearModel)
+        standard = state if self.axes is None else self.axes @ state
+        least = self.objective.overshoot(standard, features, targets) if self.settings.continuous else 0.0
+        hessian = weight * len(features) * self.objective.hessian(standard, features)
+        return max(self._largest(hessian), least * self.curvature)
 
     def standard_error(self, rows: Rows, state: Array) -> float:
         """Roughly that of the pooled fit, in working units, if all residuals are like those of these rows."""
@@ -140,11 +144,6 @@ class LocalObjective:
         if not isinstance(objective, LinearModel) or objective.steepest == math.inf or self.penalised:
             return curvature, math.inf
         return curvature, objective.steepest * math.sqrt(weight * rows * curvature / objective.bend)
-
-    def _steepest(self, state: Array, features: Array, weight: float) -> float:
-        assert isinstance(self.objective, LinearModel)
-        standard = state if self.axes is None else self.axes @ state
-        return self._largest(weight * len(features) * self.objective.hessian(standard, features))
 
     def _largest(self, hessian: Array) -> float:
         hessian = hessian + np.diag(self.ridge) if self.penalised else hessian
