@@ -196,7 +196,7 @@ class ContinuousAgent(Agent):
         return super()._seq_after_a_change() if self.optimiser.corrects else 2
 
     def _carry(self, old: Agreement, new: Agreement) -> Array:
-        """A few rows that hardly vary give huge slopes, and a loss with bounded slopes is slow to undo those."""
+        """A few rows that hardly vary give huge slopes, which a loss with bounded slopes undoes slowly."""
         state = super()._carry(old, new)
         if new.axes and not self.local.objective.labels and state @ state > ABSURD**2:
             self.neighbourhood.accounts[:, :RADIUS] = 0.0

@@ -97,7 +97,8 @@ class LinearModel(Objective, frozen=True):
         outward = float(self.gradient(state, features, targets) @ state)
         if outward <= 0:
             return 0.0
-        return min(1.0, STEPS_BACK * outward / max(state @ self.hessian(0 * state, features) @ state, 1e-300))
+        steepness = float(state @ self.hessian(0 * state, features) @ state)
+        return min(1.0, STEPS_BACK * outward / max(steepness, 1e-300))
 
     def predict(self, state: Array, features: Array) -> Array:
         """The target, or a chance for each class."""

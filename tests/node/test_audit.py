@@ -16,7 +16,7 @@ from gossipguard.node.objectives.linear import Linear
 from gossipguard.node.objectives.local import LocalObjective
 from gossipguard.node.objectives.logistic import Logistic
 from gossipguard.node.optimisers.dps import advance
-from gossipguard.node.terms import Terms
+from gossipguard.node.terms import LONGEST_PULL, STATED, Terms, blank_stated
 
 MODELS = [Linear(), Logistic(), Huber(), Absolute()]
 NONE = np.empty(0)
@@ -142,3 +142,20 @@ def test_a_correction_that_pushes_an_honest_agent_against_the_box_proves_nothing
     attacker = {"kind": "chain", "agents": [2, 3], "relayed": 0.5, "offset": 2}
     scenario = {"topology": {"kind": "complete", "n": 5}, "problem": problem, "attacker": attacker}
     assert summary_of(scenario, seed=729, ticks=390).false_cuts == 0
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+def test_nor_does_a_clipped_gradient_that_starts_outside_the_box(model, compiler):
+    random = np.random.default_rng(0)
+    features, targets = random.normal(size=(20, 2)), random.uniform(size=20).round()
+    terms = Terms(1e15, 1e15, 0.3, model.curvature(features), 20.0, smooth=model.smooth)
+    stated, history, mixed, after = blank_stated(STATED + 4), blank_history(2), np.zeros(2), np.zeros(2)
+    stated[LONGEST_PULL] = 0.02
+    for seq in range(2000):
+        state = random.choice([-0.3, 0.3, *random.uniform(-0.3, 0.3, 2)], 2).tobytes()
+        stated[-2:] = random.normal(0, 0.003, 2)
+        known = terms, stated, seq, 0.5, state, state
+        compiler(advance)(*known, model.code, features, targets, 0.05, 0, 0, mixed, after)
+        assert not compiler(examine)(
+            terms, stated, history, blank_step(2), seq + 1, 0.5, state, state, after.tobytes()
+        )

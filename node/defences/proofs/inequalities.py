@@ -78,7 +78,7 @@ def reveal(
     dim = len(after)
     m, g, end = step[:dim], step[dim:], step[2 * dim :]
     rate = 1 / step_size(terms, seq - 1)
-    squares = largest_m = largest_end = 0.0
+    squares = whole = largest_m = largest_end = 0.0
     for k in lanes(dim):
         m[k] = mix(before[k], cited[k], share)
         start = m[k] - shift[k] if len(shift) else m[k]
@@ -87,6 +87,7 @@ def reveal(
         # A shift may leave the box, and the way back into it is no gradient.
         moved = (clamp(start, -terms.box, terms.box) - after[k]) * rate if len(shift) else g[k]
         squares += total(moved * moved)
+        whole += total(g[k] * g[k]) if len(shift) else 0.0
         largest_m = max(largest_m, peak(abs(m[k])), peak(abs(start)))
         largest_end = max(largest_end, peak(abs(after[k])))
     step[SCALE] = 1 + largest_m + largest_end
@@ -94,7 +95,7 @@ def reveal(
     step[BUDGET] = allowed = budget(terms, seq - 1)
     length, rounding = math.sqrt(squares), math.sqrt(dim) * step[SLACK]
     step[CAPPED] = allowed < math.inf and (
-        length + rounding >= allowed * (1 - 1e-9) or largest_end >= terms.box
+        max(length, math.sqrt(whole)) + rounding >= allowed * (1 - 1e-9) or largest_end >= terms.box
     )
     return bool(length <= min(allowed, 1.01 * terms.size) * (1 + 1e-9) + rounding)
 
