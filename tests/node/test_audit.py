@@ -157,5 +157,5 @@ def test_nor_does_a_clipped_gradient_that_starts_outside_the_box(model, compiler
         known = terms, stated, seq, 0.5, state, state
         compiler(advance)(*known, model.code, features, targets, 0.05, 0, 0, mixed, after)
         assert not compiler(examine)(
-            terms, stated, history, blank_step(2), seq + 1, 0.5, state, state, after.tobytes()
+            terms, stated.tobytes(), history, blank_step(2), seq + 1, 0.5, state, state, after.tobytes()
         )
