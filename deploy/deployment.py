@@ -1,10 +1,7 @@
 """`deploy`: from a plan to a folder of bundles. Running it again keeps the run and its keys."""
 
 import hashlib
-import ipaddress
 import os
-import re
-import secrets
 import shutil
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -16,7 +13,6 @@ from filelock import FileLock
 from ..broker.mqtt.topics import agent_access, max_packet_bytes, monitor_access
 from ..common.errors import InputError
 from ..common.files import PUBLIC, write_file, write_json
-from ..common.ids import slug
 from ..common.kinds import suggest
 from ..engines.live.runner import keyed
 from ..node.defences import Need, needs
@@ -30,9 +26,8 @@ from .contents import Contents, File, agent_contents, broker_contents, monitor_c
 from .ledger import FILE as LEDGER_FILE
 from .ledger import Ledger, Run
 from .runtime import runtime_files
-from .targets import Site
+from .site import LOCK_FILE, SITE_FILE, Site, home_of, known_site, new_site, read_site, with_options
 
-SITE_FILE, LOCK_FILE = "deployment.json", ".lock"
 TARGETS = ("systemd", "compose", "kubernetes")
 LIBRARIES = {"lazy-loader", "msgspec", "numpy", "paho-mqtt", "pynacl", "structlog", "uvloop"}
 
@@ -62,10 +57,10 @@ def deploy(
     _check(plan, target, [*replace_keys, *revoke])
 
     def chosen_site() -> Site:
-        site = _choose(_known_site(out) or _new_site(plan, out, target, share), target, host, port, image)
+        site = with_options(known_site(out) or new_site(plan, out, target, share), target, host, port, image)
         return msgspec.structs.replace(site, libraries=sorted({*site.libraries, *libraries}))
 
-    home = _home(out, chosen_site())  # bad options are refused before anything is written
+    home = home_of(out, chosen_site())  # bad options are refused before anything is written
     out.mkdir(parents=True, exist_ok=True)
     # Two commands at once would each write a ledger without the other's change.
     with FileLock(home / LOCK_FILE):
@@ -85,19 +80,18 @@ def _write(plan: Plan, out: Path, site: Site, ledger: Ledger, run: Run) -> Deplo
     plan = keyed(plan, site.run, {agent: member.signing_secret for agent, member in run.members.items()})
     last = read_bundle(out / "monitor", MonitorBundle) if (out / "monitor" / DESCRIPTION).exists() else None
     agents, monitor = _client_contents(plan, site, ledger, run, last)
-    broker, home = broker_contents(ledger, site.port), _home(out, site)
+    broker, home = broker_contents(ledger, site.port), home_of(out, site)
     targets.check_bundles(site, [broker, *agents])
     runtime = runtime_files(_libraries(plan) | set(site.libraries))
     code = hashlib.sha256(msgspec.msgpack.encode(runtime)).hexdigest()[:32]
 
-    places = [(home, _read_site(home) if site.home != "." else site, broker)]
+    places = [(home, read_site(home) if site.home != "." else site, broker)]
     places += [(out, site, part) for part in (*agents, monitor)]
     bundles = [(*place, targets.bundle_files(*place[1:], code)) for place in places]
-    changed = ["runtime"] * _differs(out / "runtime", runtime)
+    changed = ["runtime"] if "runtime" in site.unfinished or _differs(out / "runtime", runtime) else []
     for root, _, part, files in bundles:
         if (name := os.path.relpath(root / part.folder, out)) in site.unfinished or _differs(root, files):
             changed.append(name)
-    changed = list(dict.fromkeys(["runtime"] * ("runtime" in site.unfinished) + changed))
     write_json(out / SITE_FILE, msgspec.structs.replace(site, unfinished=changed), PUBLIC, durable=True)
     write_file(out / ".gitignore", b"# This folder holds private keys.\n*\n", PUBLIC)
     ledger.write(home)
@@ -123,16 +117,6 @@ def _write_runtime(folder: Path, files: dict[str, File]) -> None:
         write_file(folder / name, *file)
 
 
-def _home(out: Path, site: Site) -> Path:
-    return out if site.home == "." else Path(os.path.normpath(out.resolve() / site.home))
-
-
-def _known_site(out: Path) -> Site | None:
-    """None if the folder holds nothing, or only what a first `deploy` makes before its site file."""
-    names = {path.name for path in out.iterdir()} if out.exists() else set()
-    return _read_site(out) if names - {LOCK_FILE, f".{SITE_FILE}.new"} else None
-
-
 def _check(plan: Plan, target: str, named: list[str]) -> None:
     if plan.scenario.problem.arrivals:
         raise InputError("problem.arrivals: is only simulated. A fleet's rows arrive in problem.local")
@@ -149,48 +133,6 @@ def _check(plan: Plan, target: str, named: list[str]) -> None:
     for agent in named:
         if agent not in plan.index:
             raise InputError(f"unknown agent {agent!r}. {suggest(agent, plan.graph.agents)}")
-
-
-def _read_site(folder: Path) -> Site:
-    try:
-        return msgspec.json.decode((folder / SITE_FILE).read_bytes(), type=Site)
-    except (OSError, msgspec.DecodeError):
-        raise InputError(f"{folder}: is not a deployment: it has no valid {SITE_FILE}") from None
-
-
-def _new_site(plan: Plan, out: Path, target: str, share: Path | None) -> Site:
-    run = secrets.token_hex(6)
-    project = f"{slug(plan.scenario.name).partition('-')[0]}-{run[:6]}"
-    image = f"localhost/gossipguard:{project}"
-    if share:
-        first = _read_site(share)
-        home = os.path.relpath((share / first.home).resolve(), out.resolve())
-        return msgspec.structs.replace(first, run=run, project=project, image=image, home=home, unfinished=[])
-    host = {"systemd": "localhost", "compose": "broker", "kubernetes": f"broker.gossipguard-{project}.svc"}[
-        target
-    ]
-    return Site(
-        run=run, project=project, target=target, host=host, port=8883, image=image, home_project=project
-    )
-
-
-def _choose(site: Site, target: str, host: str | None, port: int | None, image: str | None) -> Site:
-    if target != site.target:
-        raise InputError(f"--target: this deployment is for {site.target}. Use another folder for {target}")
-    if port is not None and not (0 < port < 2**16 and (site.home == "." or port == site.port)):
-        raise InputError(
-            f"--port: expected 1 to 65535, and the shared broker's own if there is one; got {port}"
-        )
-    if host is not None and not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*", host, re.ASCII):
-        try:
-            ipaddress.ip_address(host)
-        except ValueError:
-            raise InputError(
-                f"--host: expected a host name or an IP address, without a port; got {host!r}"
-            ) from None
-    return msgspec.structs.replace(
-        site, host=host or site.host, port=port or site.port, image=image or site.image
-    )
 
 
 def _client_contents(

@@ -4,29 +4,12 @@ import base64
 import os
 from pathlib import Path
 
-import msgspec
-
 from ..common.errors import InputError
 from ..common.files import PRIVATE, PROGRAM, PUBLIC, write_file
 from .contents import CONTAINER, CONTAINER_USER, Contents, File, render
+from .site import Site
 
 MAX_SECRET_BYTES = 10**6  # Kubernetes allows 1 MiB
-
-
-class Site(msgspec.Struct, kw_only=True):
-    """`deployment.json`: the choices that hold when `deploy` runs again."""
-
-    version: int = 1
-    run: str
-    project: str  # in the names of units, containers and namespaces
-    target: str
-    host: str
-    port: int
-    image: str
-    libraries: list[str] = []  # that plug-ins need on the devices
-    home: str = "."  # the deployment that holds the broker and the authority, from this one
-    home_project: str
-    unfinished: list[str] = []  # what a `deploy` that was cut short would have listed to roll out
 
 
 def bundle_files(site: Site, part: Contents, runtime: str) -> dict[str, File]:

@@ -90,10 +90,8 @@ class Device:
         self.rows = OwnRows(bundle.local, info.settings, labels, state) if bundle.local else None
         self.driver = Driver(self.agent, endpoint, bundle.span, self._record)
         self.trace = RotatingTrace(state.path / "traces", info) if trace else None
-        self.model, self.heartbeats = (
-            ModelFile(state.path / "model.json", self.agent),
-            Heartbeats(self.driver),
-        )
+        self.model = ModelFile(state.path / "model.json", self.agent)
+        self.heartbeats = Heartbeats(self.driver)
         self.agreement: Agreement | None = None  # that the records so far are in
 
     async def run(self, patience_s: float, stay: bool) -> None:
@@ -130,9 +128,9 @@ class Device:
             changed, was_idle = heartbeats.idle != was_idle, heartbeats.idle
             if changed and not self.agent.finished:
                 log.info("settled, and going quiet" if was_idle else "back at work")
-            if self.model.follow() or changed or not was_idle or self.state.failing:
-                regular = (not was_idle or self.state.failing) and beat % HEARTBEATS_PER_CHECKPOINT == 1
-                self._save(checkpoint=changed or bool(regular))
+            writes = not was_idle or bool(self.state.failing.keys() & {"model", "checkpoint"})
+            if self.model.follow() or changed or writes:
+                self._save(checkpoint=changed or (writes and beat % HEARTBEATS_PER_CHECKPOINT == 1))
 
     async def _follow(self, rows: OwnRows) -> None:
         await self.driver.started.wait()

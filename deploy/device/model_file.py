@@ -1,6 +1,7 @@
 """`model.json`: an agent's model, for programs on the same device."""
 
 import contextlib
+import time
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,10 @@ from ...node.continuous import ContinuousAgent, Settled
 from ...node.trace import Ended
 from ...node.units import Agreement, user_state
 
-MORE_ROWS = 1e-3  # a quiet agent's model is written again once its count of rows is off by this part
+RECOUNT_S = (
+    10.0,
+    600.0,
+)  # a quiet agent writes a new count of rows ever less often, from the first to the last
 
 
 class ModelFile:
@@ -21,6 +25,7 @@ class ModelFile:
         self.path, self.agent, self.settings = path, agent, agent.settings
         self.completed: Estimate | None = None
         self._settled: Settled | None = None
+        self._taken = self._pause_s = 0.0
         with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
             earlier, own = msgspec.json.decode(path.read_bytes(), type=Model), described(self.settings)
             keys = ("run", "parameters", *(("kind", "target", "classes") if earlier.kind else ()))
@@ -39,9 +44,10 @@ class ModelFile:
         if not new or new is old:
             return False
         same = old and old.agents == new.agents and (old.estimate == new.estimate).all()
-        if old and same and abs(new.rows - old.rows) <= MORE_ROWS * old.rows:
+        if old and same and (new.rows == old.rows or time.monotonic() < self._taken + self._pause_s):
             return False
-        self._settled, coefficients = new, self._coefficients(new.estimate)
+        self._pause_s = min(2 * self._pause_s, RECOUNT_S[1]) if same else RECOUNT_S[0]
+        self._settled, self._taken, coefficients = new, time.monotonic(), self._coefficients(new.estimate)
         self.completed = Estimate(0, coefficients, timestamp(), new.rows or None, list(new.agents), True)
         return True
 
