@@ -15,8 +15,9 @@ setup: .venv/installed
 run: setup
 	$(BIN)/gossipguard demo
 
+# Many tests wait for a fleet or a browser, so there are more workers than a small machine has cores.
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=3 --dist=loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,12 @@ def shared_data():
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["GOSSIPGUARD_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_plugins_of_other_tests():
+    """Loading a plug-in puts its folder on the path, and many tests call theirs `mine.py`."""
+    before = list(sys.path)
+    yield
+    sys.path[:] = before
+    sys.modules.pop("mine", None)

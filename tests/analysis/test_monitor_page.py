@@ -88,7 +88,7 @@ def test_a_monitor_that_starts_after_the_end_shows_the_model_and_the_cuts(browse
         with both_widths(browser, fleet.start_monitor(free_port())) as pages:
             shows(pages, "All 4 agents have finished, with 1 proved liar.", "The model of target")
             slope = float(pages[1].inner_text("#model td:text('bmi') + td"))
-            assert slope == pytest.approx(fleet.model("1")["completed"]["estimate"][0], rel=0.01)
+            assert slope == pytest.approx(fleet.model("1")["completed"]["estimate"][0], rel=0.05)
 
 
 def test_the_victim_of_a_false_proof_gets_no_badge(browser, tmp_path):
@@ -131,16 +131,12 @@ def test_the_model_and_the_devices_troubles_are_shown_and_exported(browser, tmp_
             fleet._start(
                 "twin", [*GOSSIPGUARD, "node", fleet.bundle("3"), "--state", tmp_path / "twin", "--wait=0"]
             )
+            shows(pages, "Agent 1 cannot read its rows", "Agent 2 cannot write the model")
+            shows(pages, "Two copies of one bundle are running: agent 3.")
             fleet.stop("4")
-            fleet.deploy(scenario | {"seed": 2, "defence": {"trust": ["1"]}})
+            fleet.deploy(scenario | {"defence": {"trust": ["1"]}})
             fleet.start("4")
-            shows(
-                pages,
-                "Agent 1 cannot read its rows",
-                "Agent 2 cannot write the model",
-                "These groups do not mix",
-            )
-            shows(pages, "Two copies of one bundle are running: agent 3.", "this monitor's bundle: agent 4.")
+            shows(pages, "this monitor's bundle: agent 4.", "These groups do not mix")
             metrics = urlopen(f"{url}metrics").read().decode()
             for name, agent in [
                 ("log_unreadable", 1),

@@ -20,7 +20,10 @@ CHANGES = {
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    return gossipguard.run("paper", changes=CHANGES, out=tmp_path_factory.mktemp("replay") / "run")
+    with pytest.MonkeyPatch.context() as patch:  # under loss a rehearsal is slow, and any thresholds will do
+        patch.setattr("gossipguard.engines.rehearsal.calibration.SECONDS", 0.01)
+        patch.setattr("gossipguard.engines.rehearsal.calibration.ATTACKED_SECONDS", 0.01)
+        return gossipguard.run("paper", changes=CHANGES, out=tmp_path_factory.mktemp("replay") / "run")
 
 
 def records(data):

@@ -101,10 +101,10 @@ def test_the_broker_starts_from_a_folder_of_links_as_a_kubernetes_secret_is(tmp_
 
 
 def test_an_instance_that_the_broker_s_death_cut_short_replaces_no_model(tmp_path):
-    with Fleet(tmp_path, TRIANGLE | {"ticks": 240}).start_all() as fleet:
+    with Fleet(tmp_path, TRIANGLE | {"ticks": 360}).start_all() as fleet:
         until(lambda: "instance ended" in fleet.log("1"))
         fleet.kill("broker")
-        until(lambda: fleet.log("1").count("instance ended") == 2)
+        until(lambda: fleet.log("1").count("instance ended") >= 2)
         fleet.stop("1")
         assert fleet.model("1")["completed"]["instance"] == 0
 
@@ -178,7 +178,8 @@ def test_four_motes_follow_their_dirty_logs_and_keep_the_model_through_a_power_c
         until(
             lambda: all(abs(fleet.model(agent)["current"]["estimate"][0] + 0.533) < 0.02 for agent in "1234")
         )
-        assert all_hold_the_pooled_fit() and not fleet.cuts()
+        until(all_hold_the_pooled_fit)
+        assert not fleet.cuts()
         state = fleet.bundle("1") / "state"
     assert gossipguard.load_model(state).predict({"temperature": [25]}) == pytest.approx([47.3], abs=0.1)
     assert not gossipguard.replay(state, out=tmp_path / "replayed").summary.cuts

@@ -85,8 +85,7 @@ def test_a_link_that_its_neighbour_reports_as_cut_carries_nothing():
     flows[:, 0], flows[circle["2"].links["3"].number, 1] = 1.0, 0.1
     circle["1"].hear(1.0, replace(reported(circle, "2"), flows=flows.tobytes()))
     circle["1"].links["2"].account[TAKEN] = -100.0
-    circle["1"].deadline(40.0)
-    circle["1"].deadline(60.0)
+    act_on_reports(circle, "1")
     account = circle["1"].links["2"].account
     assert not account[CENTRE].any() and not account[RADIUS, 0]
     assert circle["1"].links["5"].account[RADIUS, 0] > 0
@@ -99,8 +98,14 @@ def test_parts_that_drifted_apart_meet_again():
     assert healed.estimate == pytest.approx(calm.estimate, rel=1e-3)
 
 
+def act_on_reports(circle, who, checks=3):
+    """An agent reports at its second check, and acts at its third."""
+    for check in range(1, checks + 1):
+        circle[who].deadline(check * 4.0 * len(circle.agents))
+
+
 def reported(circle, who):
-    circle[who].deadline(2 * 4.0 * len(circle.agents))
+    act_on_reports(circle, who, checks=2)
     return next(each for each in circle[who].outbox if isinstance(each, FlowReport))
 
 
@@ -109,7 +114,7 @@ def test_a_flow_that_only_one_end_reports_frames_nobody():
     lie, truth = reported(circle, "3"), reported(circle, "2")
     for report in (replace(lie, flows=np.tile([50.0, 0, 0, 0], 2).tobytes()), truth):
         circle["1"].hear(1.0, report)
-    circle["1"].deadline(60.0)
+    act_on_reports(circle, "1")
     account = circle["1"].links["2"].account
     assert not account[CENTRE].any() and account[RADIUS, 0] > 0
 
@@ -119,8 +124,14 @@ def test_no_report_can_crash_an_agent(need, jitter, flows):
     circle = Circle()
     flows = flows if isinstance(flows, bytes) else np.array(flows).tobytes()
     circle["1"].hear(1.0, replace(reported(circle, "2"), need=need, jitter=jitter, flows=flows))
-    circle["1"].deadline(40.0)
+    act_on_reports(circle, "1")
     assert np.isfinite(np.frombuffer(circle.open("1", "2", 41.0).after)).all()
+
+
+def test_checks_that_were_missed_in_a_pause_are_not_all_made_up():
+    circle = Circle(ticks=10**6)
+    circle["1"].deadline(12_000.0)
+    assert sum(isinstance(each, FlowReport) for each in circle["1"].outbox) == 1
 
 
 def test_one_round_in_which_only_liars_are_heard_cannot_lift_the_limit_far():
@@ -129,5 +140,5 @@ def test_one_round_in_which_only_liars_are_heard_cannot_lift_the_limit_far():
     before = effort[limit.LIMIT, 0]
     for liar in "23":
         circle["1"].hear(1.0, replace(reported(circle, liar), need=1e30, jitter=1e30))
-    circle["1"].deadline(40.0)
+    act_on_reports(circle, "1")
     assert before < effort[limit.LIMIT, 0] <= 4 * before
