@@ -14,10 +14,8 @@ from ...node.continuous import ContinuousAgent, Settled
 from ...node.trace import Ended
 from ...node.units import Agreement, user_state
 
-RECOUNT_S = (
-    10.0,
-    600.0,
-)  # a quiet agent writes a new count of rows ever less often, from the first to the last
+# A quiet agent writes a new count of rows ever less often, to spare an SD card.
+FIRST_RECOUNT_S, SLOWER, LAST_RECOUNT_S = 10.0, 6, 1800.0
 
 
 class ModelFile:
@@ -46,7 +44,7 @@ class ModelFile:
         same = old and old.agents == new.agents and (old.estimate == new.estimate).all()
         if old and same and (new.rows == old.rows or time.monotonic() < self._taken + self._pause_s):
             return False
-        self._pause_s = min(2 * self._pause_s, RECOUNT_S[1]) if same else RECOUNT_S[0]
+        self._pause_s = min(SLOWER * self._pause_s, LAST_RECOUNT_S) if same else FIRST_RECOUNT_S
         self._settled, self._taken, coefficients = new, time.monotonic(), self._coefficients(new.estimate)
         self.completed = Estimate(0, coefficients, timestamp(), new.rows or None, list(new.agents), True)
         return True

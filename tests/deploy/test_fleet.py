@@ -154,7 +154,7 @@ def test_four_motes_follow_their_dirty_logs_and_keep_the_model_through_a_power_c
 
     def all_hold_the_pooled_fit():
         return all(
-            each["rows"] > 18_890 and abs(each["estimate"][0] + 0.533) < 0.02 for each in completed("1234")
+            each["rows"] > 18_000 and abs(each["estimate"][0] + 0.533) < 0.02 for each in completed("1234")
         )
 
     logs = MoteLogs(shared_data / "wsn_singlehop.csv", tmp_path)
