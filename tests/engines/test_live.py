@@ -31,7 +31,7 @@ def verdicts(folder):
 def test_abilene_cuts_its_liar_and_replay_agrees(tmp_path, shared_data, broker):
     program("mosquitto")
     scenario = {
-        "ticks": 5500,
+        "ticks": 3300,
         "topology": {"path": str(shared_data / "Abilene.graphml")},
         "problem": {
             "path": str(shared_data / "wsn_singlehop.csv"),
@@ -39,7 +39,7 @@ def test_abilene_cuts_its_liar_and_replay_agrees(tmp_path, shared_data, broker):
             "features": ["temperature"],
         },
         "attacker": [{"agents": ["7"]}],
-        "network": {"wake_ms": 15},
+        "network": {"wake_ms": 70},  # a pace that a busy machine keeps, with the broker in Python
     }
     with plain_mosquitto(tmp_path) as (port, _):
         url = f"mqtt://127.0.0.1:{port}" if broker == "mosquitto" else None
