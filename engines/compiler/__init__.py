@@ -34,13 +34,13 @@ _registered: set[Function] = set()
 @cache
 def compiled(function: F) -> F:
     """A rule's entry point for `sim` and replay, which skips Numba's look-up of argument types."""
-    dispatcher = _cached(numba.njit, function, _nrt=function not in RULES)
+    dispatcher = _cached(numba.njit, function, _nrt=function not in RULES, no_cfunc_wrapper=True)
     return cast(F, dispatcher.compile(_argument_types(function)))
 
 
 def jit(function: Function) -> Function:
     """Compile a loop that calls rules, to run on several threads at once."""
-    return cast(Function, _cached(numba.njit, function, nogil=True, _nrt=False))
+    return cast(Function, _cached(numba.njit, function, nogil=True, _nrt=False, no_cfunc_wrapper=True))
 
 
 @cache

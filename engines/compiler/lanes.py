@@ -13,7 +13,7 @@ from ...common import lanes
 Function = Callable[..., Any]
 
 # Rules allocate nothing, so reference counting can go. Numba has only a private option for that.
-INLINED = {"_nrt": False, "forceinline": True, "error_model": "numpy"}
+INLINED = {"_nrt": False, "forceinline": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 VECTOR, MATRIX = types.float64[::1], types.float64[:, ::1]
 
 
