@@ -9,7 +9,7 @@ from stories import plan_of
 
 from gossipguard.analysis.experiments.arena import arena, evaluation, load_arena
 from gossipguard.analysis.experiments.arena.entries import list_entrants
-from gossipguard.analysis.experiments.arena.runs import Runs, Tuned
+from gossipguard.analysis.experiments.arena.runs import Run, Runs, Tuned
 from gossipguard.analysis.experiments.arena.tuning import grid, minimax
 from gossipguard.analysis.experiments.runner.user_files import UserFiles
 from gossipguard.cli import main
@@ -106,6 +106,25 @@ def test_no_seed_is_both_tuned_on_and_scored(monkeypatch):
     pairings = evaluation._Evaluation(entrant).pairings()
     assert tuned
     assert not tuned & {run.seed for pairing in pairings for run in pairing.runs}
+
+
+def test_a_worst_case_that_needs_sim_is_scored_on_every_seed():
+    (entrant,) = list_entrants([SMALL], {}, ["honest", "at-the-limit"], ["guard"], 2, False, UserFiles())
+    *others, worst = sorted(
+        evaluation._Evaluation(entrant).pairings(), key=lambda each: np.mean([run[1] for run in each.runs])
+    )
+    assert worst.attack.kind == "at-the-limit"
+    assert [run.seed for run in worst.runs] == [run.seed for run in others[0].runs]
+
+
+def test_an_attack_that_has_met_only_an_easy_seed_gets_more():
+    def unsure(*losses):
+        pairings = [evaluation.Pairing(None, None, [Run(0, loss, 0, 0) for loss in each]) for each in losses]
+        return evaluation._might_be_worst(pairings, 3)
+
+    assert unsure([1, 9, 9], [2]) == 1
+    assert unsure([1, 9, 9], [0.5]) is None
+    assert unsure([9, 1, 1], [5]) == 1
 
 
 def test_a_detector_is_scored_on_the_instance_after_its_window():

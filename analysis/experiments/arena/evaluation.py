@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from functools import cache, partial
+from statistics import fmean
 from typing import Any
 
 import msgspec
@@ -61,12 +62,9 @@ class _Evaluation:
         strengths = [[CLEAN], *map(_strengths, self.attacks)]
         defence = self._tune_defence([attack for each in strengths for attack in each])
         attacks = [self._strongest(defence, each) for each in strengths]
-        pairings = [self._score(defence, attack, SIM_THRIFT) for attack in attacks]
-        # The ranking rests on the worst pairing, so whichever that is gets more seeds.
-        settled: set[int] = set()
-        while not self.entrant.quick and (worst := _worst(pairings)) not in settled:
-            pairings[worst] = self._score(defence, attacks[worst], 2)
-            settled.add(worst)
+        pairings = [self._score(defence, attack, self._first_count(attack)) for attack in attacks]
+        while not self.entrant.quick and (unsure := _might_be_worst(pairings, self.count)) is not None:
+            pairings[unsure] = self._score(defence, attacks[unsure], 2 * len(pairings[unsure].runs))
         return pairings
 
     def _tune_defence(self, attacks: list[Part]) -> Tuned:
@@ -104,13 +102,15 @@ class _Evaluation:
         thrift = TUNING_THRIFT * (SIM_THRIFT if self.slow(attack.kind) else 1)
         return self.tuning.loss(defence, attack, self._seeds("tuning", thrift))
 
-    def _score(self, defence: Tuned, attack: Part, sim_thrift: int) -> Pairing:
+    def _first_count(self, attack: Part) -> int:
         if not self.runs.needs_sim(attack):
-            seeds = self._seeds("scoring", 1)
-        elif not self.entrant.quick:
-            seeds = self._seeds("scoring", sim_thrift)
-        else:
-            seeds = self._seeds("scoring", 1)[: self.entrant.seeds if self.entrant.seeds_given else 1]
+            return self.count
+        if self.entrant.quick:
+            return self.entrant.seeds if self.entrant.seeds_given else 1
+        return math.ceil(self.count / SIM_THRIFT)
+
+    def _score(self, defence: Tuned, attack: Part, count: int) -> Pairing:
+        seeds = self._seeds("scoring", 1)[:count]
         return Pairing(attack, defence, [self.runs.run(defence, attack, seed) for seed in seeds])
 
     def _seeds(self, purpose: str, thrift: int) -> list[int]:
@@ -130,9 +130,19 @@ def _strengths(attack: Part) -> list[Part]:
     return [Part(attack.kind, each) for each in grid([kinds.find(Attack, attack.kind)], attack.parameters)]
 
 
-def _worst(pairings: list[Pairing]) -> int:
-    losses = [sum(run.excess_loss for run in pairing.runs) / len(pairing.runs) for pairing in pairings]
-    return losses.index(max(losses))
+def _might_be_worst(pairings: list[Pairing], count: int) -> int | None:
+    """A pairing that lacks some of the `count` seeds, and that none with all of them outdoes.
+
+    Seeds differ widely, so it must be outdone both over all of them and on its own.
+    """
+    losses = [[run.excess_loss for run in pairing.runs] for pairing in pairings]
+    worst = max((each for each in losses if len(each) == count), key=fmean, default=[0.0])
+    unsure = [
+        (fmean(each), number)
+        for number, each in enumerate(losses)
+        if len(each) < count and fmean(each) > min(fmean(worst), fmean(worst[: len(each)]))
+    ]
+    return max(unsure)[1] if unsure else None
 
 
 def _ideal(plan: Plan) -> Plan:
