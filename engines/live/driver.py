@@ -70,13 +70,17 @@ class Driver:
         self._records: list[Record] = []
         self._running = self._resting = False
         self._alarm: asyncio.TimerHandle | None = None
-        self._origin = self._rests_until = 0.0
+        self._origin, self._rests_until, self._alarm_at = 0.0, 0.0, math.inf
 
     @property
     def finished(self) -> bool:
         return self.agent.finished
 
     def now(self) -> float:
+        """The agent's time. It waits for an overdue alarm, or a busy agent would do checks and no wakes."""
+        return min(self._elapsed(), self._alarm_at)
+
+    def _elapsed(self) -> float:
         return (time.monotonic() - self._origin) * self.ticks_per_s if self.started.is_set() else 0.0
 
     async def run(self, epoch: int = 0, saved: Checkpoint | None = None, patience_s: float = 60) -> None:
@@ -101,12 +105,12 @@ class Driver:
     def apply(self, effects: Effects) -> None:
         self._records += effects.records
         for message in effects.messages:
-            if type(message) is not Ask or self.clock.may_ask(self.now(), message.of):
+            if type(message) is not Ask or self.clock.may_ask(self._elapsed(), message.of):
                 self.client.publish(self._topic_of(message), encode(message))
         if self._resting and (self.agent.due != self._rests_until or not self.agent.quiet):
             self._resting = self.agent.quiet
-            self.clock.start_at(self.now())
-            self._set_alarm(0.0)
+            self.clock.start_at(now := self._elapsed())
+            self._set_alarm(now, now)
 
     def deliver(self, now: float, message: Message) -> None:
         self.apply(self.agent.hear(now, message))
@@ -145,7 +149,7 @@ class Driver:
 
     def _connected(self) -> None:
         self.barrier.repeat()
-        self._ends_outage(self.now())
+        self._ends_outage(self._elapsed())
 
     def _ends_outage(self, now: float) -> bool:
         return not self._resting and self.clock.ends_outage(now, self._horizon(now))
@@ -158,7 +162,7 @@ class Driver:
         """Take the wakes that are due, and set the next alarm."""
         if not self._running:
             return
-        now, agent = self.now(), self.agent
+        now, agent, self._alarm_at = self._elapsed(), self.agent, math.inf
         self.attend(now)
         for draw in () if agent.quiet else self.clock.wakes(now):
             self.wake(now, draw)
@@ -166,11 +170,12 @@ class Driver:
             self._resting, self._rests_until = agent.quiet, agent.due
             wake = math.inf if agent.quiet else self.clock.next_wake
             alarm = min(wake, agent.due) if agent.due > now or agent.quiet else wake
-            self._set_alarm((alarm - now) / self.ticks_per_s + TIMER_S)
+            self._set_alarm(now, max(alarm, now))
 
-    def _set_alarm(self, wait_s: float) -> None:
+    def _set_alarm(self, now: float, tick: float) -> None:
         if self._alarm:
             self._alarm.cancel()
+        wait_s, self._alarm_at = (tick - now) / self.ticks_per_s + TIMER_S, tick
         self._alarm = asyncio.get_running_loop().call_later(wait_s, self.call, self._ring)
 
     def _receive(self, topic: str, payload: bytes) -> None:
@@ -182,11 +187,11 @@ class Driver:
             self._early.append(message)
             self.barrier.hear_started(message.who)
         else:
-            if self._ends_outage(now := self.now()):
+            if self._ends_outage(now := self._elapsed()):
                 self.client.start_over("dropped the messages that piled up during an outage")
             if type(message) is Step:
                 self.clock.contact[message.who] = now
-            self.call(self.deliver, now, message)
+            self.call(self.deliver, min(now, self._alarm_at), message)
 
     def _genuine(self, topic: str, payload: bytes) -> Message | None:
         """The message, if it is of this run and comes from the only agent that may publish on this topic."""
