@@ -8,16 +8,12 @@ import math
 from typing import ClassVar
 
 import numpy as np
-from msgspec.structs import replace
 
-from ..common.kinds import Stateful
-from ..common.lanes import Array, Lane, floats, rule
-from ..common.streams import bits, fill
-from . import checkpoint
+from ..common.lanes import Array, floats
 from .agreement.instances import InstanceSync
 from .agreement.negotiation import Negotiation
 from .agreement.summary import RowSummary, Summariser
-from .checkpoint import Checkpoint, pack_memory, unpack_memory
+from .checkpoint import Checkpoint
 from .config import AgentConfig
 from .messages import (
     UNHEARD,
@@ -29,50 +25,35 @@ from .messages import (
     Request,
     Step,
     Weights,
-    inside,
     well_formed,
 )
-from .neighbourhood import NOTHING, Effects, Link, carry_accounts
+from .neighbourhood import NOTHING, Effects, carry_accounts
 from .optimisers import Optimiser, state_terms
 from .rows import Rows, Stored
 from .stack import Stack
-from .terms import HALF
-from .trace import Agreed, Began, Ended, Heard, Notice, Took
+from .stepper import Stepper
+from .trace import Agreed, Began, Ended, Heard, Notice
 from .units import Agreement
 
 WAITING = -1  # as the id of an agent's agreement, before it has one
 
 
-class Agent:
-    # Slots keep a large simulation's agents in the processor's cache.
+class Agent(Stepper):
     __slots__ = (
-        "agreement", "began", "config", "defences", "due", "early", "ends", "epoch", "finished", "first_seq",
-        "held", "id", "instance", "keys", "links", "local", "mismatched", "negotiation", "neighbourhood",
-        "optimiser", "repeated", "rows", "settings", "standing", "sync",
+        "began", "due", "early", "ends", "epoch", "finished", "first_seq", "held", "local", "mismatched",
+        "negotiation", "rows", "sync",
     )  # fmt: skip
     negotiating: ClassVar[type[Negotiation]] = Negotiation
 
     def __init__(self, config: AgentConfig, optimiser: Optimiser, defences: Stack) -> None:
-        self.config, self.optimiser, self.defences = config, optimiser, defences
-        self.id, self.settings, self.rows = config.info.id, config.info.settings, config.rows
-        self.neighbourhood = shared = defences.neighbourhood
-        self.links, self.standing, self.keys = shared.links, shared.standing, shared.keys
-        self.local, self.sync = optimiser.local, InstanceSync()
+        super().__init__(config, optimiser, defences)
+        self.rows, self.local, self.sync = config.rows, optimiser.local, InstanceSync(self.neighbourhood)
         self.negotiation: Negotiation | None = None
         self.early: dict[str, Step] = {}  # each neighbour's newest step under an agreement that I lack
-        self.instance = self.epoch = self.first_seq = self.agreement = 0
-        self.began = self.repeated = -math.inf
-        self.ends = self.due = math.inf
+        self.epoch = self.first_seq = 0
+        self.began, self.ends, self.due = -math.inf, math.inf, math.inf
         self.finished = False
         self.mismatched: set[str] = set()
-
-    @property
-    def latest(self) -> Step:
-        return self.neighbourhood.latest
-
-    @property
-    def state(self) -> Array:
-        return self.neighbourhood.state
 
     @property
     def quiet(self) -> bool:
@@ -90,14 +71,10 @@ class Agent:
         return self.local.agreement.user_states(self.state) if self.local.agreement else self.state
 
     def checkpoint(self, now: float) -> Checkpoint:
-        cuts = [replace(link.cut, tick=link.cut.tick - now) for link in self.links.values() if link.cut]
-        readmitted = [link.id for link in self.links.values() if link.readmitted]
-        memories = {name: pack_memory(part.memory, name) for name, part in self._parts() if part.memory}
-        place = (self.instance, now - self.began, max(self.latest.seq, 0), self.latest.after)
-        negotiated = self.negotiation.saved() if self.negotiation else b""
-        return Checkpoint(
-            checkpoint.VERSION, self.settings.run, *place, cuts, readmitted, memories, negotiated, self.epoch
-        )
+        return Checkpoint.take(
+            now, self.defences, self.optimiser, instance=self.instance, elapsed=now - self.began,
+            epoch=self.epoch, negotiated=self.negotiation.saved() if self.negotiation else b"",
+        )  # fmt: skip
 
     # Events
 
@@ -109,12 +86,8 @@ class Agent:
     def resume(self, now: float, saved: Checkpoint, epoch: int) -> Effects:
         """Start from a checkpoint. `epoch` must exceed every one that this agent has used in the run."""
         self.epoch = epoch
-        self._restore(now, saved)
-        self.sync.come_back()
-        passed, elapsed = divmod(saved.elapsed, self.settings.ticks)
-        self._begin(
-            now, saved.instance + int(passed), elapsed, saved if self._fits(saved) and not passed else None
-        )
+        saved.restore(now, self.defences, self.optimiser)
+        self._go_on_from(now, saved)
         return self._effects()
 
     def wake(self, now: float, draw: float) -> Effects:
@@ -185,68 +158,7 @@ class Agent:
             self.finished, self.due = True, math.inf
         return self._effects()
 
-    # The parts of an exchange, which an attack may also call
-
-    def open(self, now: float, draw: float) -> None:
-        if not (standing := self.standing):
-            self.step(now, None, self.latest.after, 0.0)
-            return
-        link = standing[int(draw * len(standing))]
-        if link.latest.seq > link.spent:
-            self.exchange(now, link, link.latest, True)
-        else:
-            self.neighbourhood.messages += (Ask(*self.neighbourhood.sender, link.id),)
-
-    def exchange(self, now: float, link: Link, theirs: Step, opens: bool) -> None:
-        """Mix with a neighbour: with its newest state to open, or with the one it opened from to answer."""
-        seq, state = (theirs.seq, theirs.after) if opens else (theirs.seq - 1, theirs.before)
-        link.spent = seq
-        share = self.defences.share(now, link, state, not opens) if self.defences.shares else HALF
-        self.step(now, link.id, state, share, theirs.epoch, seq, opens, self.keys.receipt(theirs, seq))
-
-    def step(
-        self, now: float, partner: str | None, cited: bytes, share: float,
-        epoch: int = 0, seq: int = 0, opens: bool = False, receipt: bytes = b"",
-    ) -> None:  # fmt: skip
-        last = self.neighbourhood.latest
-        after = self.next_state(now, last, cited, share, self.links.get(partner), opens)  # type: ignore[arg-type]
-        step = Step(
-            last.run, last.settings, last.who, last.instance, last.epoch, last.seq + 1,
-            before=last.after, after=after,
-            partner=partner, partner_epoch=epoch, partner_seq=seq, partner_state=cited,
-            share=share, opens=opens, receipt=receipt,
-            agreement=self.agreement, stated=self.neighbourhood.stated.tobytes(),
-        )  # fmt: skip
-        self._publish(now, step)
-
-    def next_state(
-        self, now: float, last: Step, cited: bytes, share: float, link: Link | None, opens: bool
-    ) -> bytes:
-        if self.defences.mixes and share:
-            mixed = self.defences.mixes[0].mix(now, cited)
-            return self.optimiser.step(now, last.seq, 0.0, mixed, mixed, link, opens)
-        return self.optimiser.step(now, last.seq, share, last.after, cited, link, opens)
-
-    def first_state(self, now: float) -> bytes:
-        first = np.empty(self.settings.dim)
-        draw_first_state(first, self.config.key, self.instance, self.settings.start)
-        return first.tobytes()
-
-    _woke = open
-
-    def _restore(self, now: float, saved: Checkpoint) -> None:
-        for link in self.links.values():
-            link.readmitted = link.id in saved.readmitted
-        for cut in saved.cuts:
-            if cut.agent in self.links:
-                self.neighbourhood.enforce(replace(cut, tick=cut.tick + now))
-        for name, part in self._parts():
-            part.memory = unpack_memory(saved.memories[name]) if name in saved.memories else {}
-
-    def _fits(self, saved: Checkpoint) -> bool:
-        """Whether there is something to go on from. The settings may have changed since."""
-        whole = len(saved.state) == 8 * self.settings.dim and inside(saved.state, self.settings.terms.box)
-        return bool((saved.seq or saved.negotiated) and (whole or not saved.state))
+    _woke = Stepper.open
 
     def _effects(self) -> Effects:
         shared = self.neighbourhood
@@ -278,41 +190,25 @@ class Agent:
         elif isinstance(message, Ask) and message.of == self.id and not link.cut:
             self._repeat(now)
 
-    def _repeat(self, now: float) -> None:
-        if now >= self.repeated + 1 and self.latest.after:
-            self.repeated = now
-            self.neighbourhood.messages += (self.latest,)
-
     def _reopen(self, effects: Effects) -> None:
         """Go on gathering after an event that was part of another."""
         if effects is not NOTHING:
             self.neighbourhood.messages, self.neighbourhood.records = effects.messages, effects.records
 
     def _take_other_instance(self, now: float, step: Step) -> None:
-        if step.partner is not None and not self.keys.vouched(step):
-            return
-        self.sync.note(now, step, self.instance)
-        agreed = self.sync.agreed([link.id for link in self.standing], self.id)
-        rejoins = not self.settings.instances and not self.links[step.who].cut
-        if agreed is None and rejoins and now < self.ends - self._slack():
-            agreed = self.sync.rejoined(step, self.instance, self.id)
-        if agreed is not None and not 0 < self.settings.instances <= agreed:
-            self._move_on(now, agreed, now)
+        if (later := self.sync.hear(now, step, self.instance, self.ends)) is not None:
+            self._move_on(now, later, now)
 
-    def _publish(self, now: float, step: Step) -> None:
-        shared = self.neighbourhood
-        shared.latest = step = self.keys.signed(step)
-        shared.messages += (step,)
-        if shared.tracing:
-            shared.records += (Took(now, step),)
-        for defence in self.defences.tooks:
-            defence.took(now, step)
+    def _go_on_from(self, now: float, saved: Checkpoint) -> None:
+        self.sync.come_back()
+        passed, elapsed = divmod(saved.elapsed, self.settings.ticks)
+        usable = saved.suits(self.settings) and not passed
+        self._begin(now, saved.instance + int(passed), elapsed, saved if usable else None)
 
     def _pass_time(self, now: float) -> None:
         while not self.finished and now >= self.ends:
             self.defences.deadline(self.ends)
-            since = self.ends - self.settings.ticks + self._slack()
-            lag = None if self.settings.instances else self.sync.lagging(self.standing, since)
+            lag = self.sync.lagging(self.ends)
             if lag and lag[0] == self.instance - 1:  # its clock runs fast, or it started early
                 self.ends = max(lag[1] + self.settings.ticks, now + 1)
             elif lag:
@@ -383,10 +279,6 @@ class Agent:
     def _length(self) -> float:
         return self.settings.ticks
 
-    def _slack(self) -> float:
-        """By which neighbours may differ in when they begin an instance."""
-        return self.settings.ticks / 10
-
     def _seq_after_a_change(self) -> int:
         """Steps 0 and 1 would have to start inside the range of first states."""
         return max(self.latest.seq + 1, 2)
@@ -430,11 +322,3 @@ class Agent:
     def _move_on(self, now: float, instance: int, began: float) -> None:
         self._end(min(now, self.ends))
         self._begin(now, instance, now - began)
-
-    def _parts(self) -> list[tuple[str, Stateful]]:
-        return [(type(self.optimiser).__name__, self.optimiser), *self.defences.named.items()]
-
-
-@rule
-def draw_first_state(out: Array, key: Lane, instance: int, start: tuple[float, float]) -> None:
-    fill(out, bits(key, instance), 0, start[0], start[1])

@@ -35,9 +35,7 @@ class Member:
     dropped: int = 0
     cuts: set[str] = field(default_factory=set)
     held_back: set[str] = field(default_factory=set)
-    unmixed: dict[str, float] = field(
-        default_factory=dict
-    )  # the neighbours that it does not hear, since when
+    unmixed: dict[str, float] = field(default_factory=dict)  # since when it has not heard each
     scores: dict[str, tuple[float, float]] = field(default_factory=dict)  # ND and its threshold
     model: Completed | None = None
     rows: RowStatus | None = None

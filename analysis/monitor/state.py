@@ -200,11 +200,9 @@ class FleetState:
 
     def _taken_under(self, verdict: Verdict) -> Deployed:
         """A proof outlasts a new deployment, but not the accused's own key, which may have been stolen."""
-        agent = verdict.agent
+        agent, key = verdict.agent, self.settings.keys.get(verdict.agent)
         for digest, each in self.earlier if verdict.steps else ():
-            same_key = agent in each.neighbours and each.settings.keys.get(agent) == self.settings.keys.get(
-                agent
-            )
+            same_key = agent in each.neighbours and each.settings.keys.get(agent) == key
             if same_key and verdict.steps[0].settings == stamp(digest, each.neighbours[agent]):
                 return each
         return self.deployed

@@ -12,7 +12,6 @@ import numpy as np
 
 from ...common.lanes import Array, Lane, clamp, inner, rule, tail
 from ...common.streams import bits, waking
-from ...node.agent import draw_first_state
 from ...node.attacks.stubborn import Stubborn
 from ...node.defences.aggregators import Meeting, nearest_share, weigh_states
 from ...node.defences.detection.frames import add_held
@@ -22,6 +21,7 @@ from ...node.objectives import SQUARED
 from ...node.objectives.local import sampling_key
 from ...node.optimisers.dps import advance
 from ...node.optimisers.exact import correct
+from ...node.stepper import draw_first_state
 from ...node.terms import HALF, STATED, Terms, descent_terms, own_terms, step_size, weigh
 from ..compiler import jit
 from ..compiler.lanes import Function, block, on_stack

@@ -41,12 +41,6 @@ class ContinuousAgent(Agent):
     negotiating = RollingNegotiation
     settled: Settled | None = None  # the latest fit that most of the members had a part in
 
-    def resume(self, now: float, saved: Checkpoint, epoch: int) -> Effects:
-        self.epoch = epoch
-        self._restore(now, saved)
-        self._begin(now, 0, saved.elapsed, saved if not saved.instance and self._fits(saved) else None)
-        return self._effects()
-
     def wake(self, now: float, draw: float) -> Effects:
         return NOTHING if self.quiet and now < self.due else super().wake(now, draw)
 
@@ -81,6 +75,11 @@ class ContinuousAgent(Agent):
         self.took_rows = self.spoke = now
         self.check = self.neighbourhood.next_check(now, now - elapsed)[1]
         super()._begin(now, instance, elapsed, saved)
+
+    def _go_on_from(self, now: float, saved: Checkpoint) -> None:
+        self._begin(
+            now, 0, saved.elapsed, saved if saved.suits(self.settings) and not saved.instance else None
+        )
 
     def _length(self) -> float:
         return self.settings.ticks if self.settings.instances else math.inf
