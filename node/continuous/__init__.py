@@ -13,7 +13,7 @@ from ..agent import WAITING, Agent
 from ..agreement.rolling import RollingNegotiation
 from ..checkpoint import Checkpoint
 from ..insider import Insider
-from ..messages import Message, Presence, Step
+from ..messages import Declaration, Message, Presence, Request, Step
 from ..neighbourhood import NOTHING, RADIUS, Effects, Link
 from ..rows import Stored
 from ..terms import PERIOD
@@ -77,9 +77,8 @@ class ContinuousAgent(Agent):
         super()._begin(now, instance, elapsed, saved)
 
     def _go_on_from(self, now: float, saved: Checkpoint) -> None:
-        self._begin(
-            now, 0, saved.elapsed, saved if saved.suits(self.settings) and not saved.instance else None
-        )
+        usable = saved.suits(self.settings) and not saved.instance
+        self._begin(now, 0, saved.elapsed, saved if usable else None)
 
     def _length(self) -> float:
         return self.settings.ticks if self.settings.instances else math.inf
@@ -89,12 +88,14 @@ class ContinuousAgent(Agent):
 
     def _take_message(self, now: float, message: Message) -> None:
         link = self.links.get(message.who)
-        if type(message) is not Presence or not link or message.settings != link.stamp:
-            super()._take_message(now, message)
-            if self.quiet and self.negotiation and self.negotiation.unadopted:
-                self._start_over(now)
-        elif not link.cut:
+        if link and link.cut and isinstance(message, Declaration | Request | Presence):
+            return  # or a proved liar could go on waking everyone
+        if type(message) is Presence and link and message.settings == link.stamp:
             self._take_presence(now, message)
+            return
+        super()._take_message(now, message)
+        if self.quiet and self.negotiation and self.negotiation.unadopted:
+            self._start_over(now)
 
     def _take_presence(self, now: float, theirs: Presence) -> None:
         apart, is_new = theirs.agreement != self.agreement, theirs.who not in self.roster.heard

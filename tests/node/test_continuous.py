@@ -15,6 +15,7 @@ from gossipguard.node.continuous import backlog
 from gossipguard.node.defences import limit
 from gossipguard.node.messages import Presence
 from gossipguard.node.rows import Stored
+from gossipguard.node.trace import Verdict
 
 TABLE = {"dataset": "diabetes", "features": ["bmi", "bp"], "sort_by": "target"}
 RING = {
@@ -178,6 +179,18 @@ def test_a_declaration_from_a_far_round_counts_for_nobody_and_moves_no_level():
     play(circle, 0, 200)
     assert len({circle[agent].agreement for agent in "234"}) == 1
     assert [circle[agent].negotiation.level for agent in "234"] == [0, 0, 0]
+
+
+@pytest.mark.parametrize("cut", [False, True])
+def test_an_agent_that_was_cut_cannot_wake_the_others_with_a_new_summary(cut):
+    circle = Circle(FOR_GOOD)
+    play(circle, 0, 3000)
+    if cut:
+        circle["2"].neighbourhood.enforce(Verdict(3000.0, "1", "audit", True, "it lied"))
+    (own,) = circle["1"].negotiation.held["1"]
+    news = replace(own, round=own.round + 1)
+    circle["2"].hear(3000.0, replace(news, signature=circle["1"].keys.sign(_statement(news))))
+    assert circle["2"].quiet is cut
 
 
 COUNTS = st.lists(st.integers(0, 2**53), min_size=3, max_size=5).map(tuple)

@@ -38,7 +38,8 @@ def test_one_attacker_puts_in_about_one_limit(kind):
 def test_new_rows_give_an_attacker_no_new_pull(ticks):
     """Agents that an attacker keeps busy take their new rows every 4,608 ticks at the latest."""
     arrivals = {"part": 0.5, "deliveries": 100, "until": ticks}
-    assert pulls(TABLE, attacker={"kind": "at-the-limit"}, problem__arrivals=arrivals, ticks=ticks) < 1.3
+    pull = pulls(TABLE, attacker={"kind": "at-the-limit"}, problem__arrivals=arrivals, ticks=ticks)
+    assert 0.7 < pull < 1.3
 
 
 @pytest.mark.parametrize("kind", ["restart", "gap"])
@@ -49,7 +50,7 @@ def test_a_restart_or_a_gap_earns_no_pull(kind):
 @pytest.mark.parametrize("relayed", [1, 100])
 def test_a_chain_of_three_gains_little_over_three_that_stand_apart(relayed):
     chain = pulls(WIDE, attacker={"kind": "chain", "agents": [1, 2, 6], "relayed": relayed})
-    assert chain < 1.15 * pulls(WIDE, attacker={"kind": "at-the-limit", "agents": [1, 7, 14]})
+    assert 0.9 < chain / pulls(WIDE, attacker={"kind": "at-the-limit", "agents": [1, 7, 14]}) < 1.15
 
 
 def test_an_owner_with_wrong_rows_is_named_and_held_back_unless_it_is_trusted():
