@@ -1,15 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Many containers set this, and then each of the tests' processes would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup run test lint oldest bench
 
 setup: .venv/installed
 
-# The tiny run compiles the rules, so that no later one waits for that.
+# The tiny runs compile the rules and the `batch` loop, so that no later run waits for that.
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
-	scratch=$$(mktemp -d) && $(BIN)/gossipguard run diabetes --set ticks=100 --out $$scratch >/dev/null && rm -r $$scratch
+	scratch=$$(mktemp -d) && printf '%s\n' sim batch | xargs -P 2 -I MODE \
+		$(BIN)/gossipguard run diabetes --set ticks=100 --mode MODE --out $$scratch/MODE >/dev/null && rm -r $$scratch
 	touch $@
 
 run: setup
@@ -17,7 +20,7 @@ run: setup
 
 # Many tests wait for a fleet or a browser, so there are more workers than a small machine has cores.
 test: setup
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=3 --dist=loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

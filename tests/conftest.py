@@ -12,6 +12,11 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).resolve().parents[1]
 
 
+def pytest_collection_modifyitems(items):
+    """The top folder's files take longest, and a worker that began one last would finish alone."""
+    items.sort(key=lambda item: len(item.path.parts))
+
+
 def missing(what):
     """Skip on a developer's machine, and fail in CI."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")

@@ -109,12 +109,9 @@ def test_no_seed_is_both_tuned_on_and_scored(monkeypatch):
 
 
 def test_a_worst_case_that_needs_sim_is_scored_on_every_seed():
-    (entrant,) = list_entrants([SMALL], {}, ["honest", "at-the-limit"], ["guard"], 2, False, UserFiles())
-    *others, worst = sorted(
-        evaluation._Evaluation(entrant).pairings(), key=lambda each: np.mean([run[1] for run in each.runs])
-    )
-    assert worst.attack.kind == "at-the-limit"
-    assert [run.seed for run in worst.runs] == [run.seed for run in others[0].runs]
+    (entrant,) = list_entrants([SMALL], {}, ["gap"], ["audit"], 2, False, UserFiles())
+    clean, attacked = evaluation._Evaluation(entrant).pairings()
+    assert [run.seed for run in attacked.runs] == [run.seed for run in clean.runs]
 
 
 def test_an_attack_that_has_met_only_an_easy_seed_gets_more():

@@ -1,22 +1,28 @@
 """`run --mode live`: real processes, on both brokers."""
 
+import asyncio
 import contextlib
 import json
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import psutil
 import pytest
 from conftest import program
 from fleet import GOSSIPGUARD, free_port, plain_mosquitto, until
+from stories import Circle
 
 import gossipguard
+from gossipguard.broker.mqtt.endpoint import Endpoint
 from gossipguard.common.errors import InputError
+from gossipguard.engines.live.driver import Driver
 from gossipguard.engines.live.runner import run_live
 from gossipguard.engines.prepare import prepare
 from gossipguard.engines.tracefile import open_trace
+from gossipguard.node.messages import encode
 from gossipguard.node.trace import Ended
 from gossipguard.scenarios.loading import load_scenario
 
@@ -66,6 +72,23 @@ def test_an_agent_that_a_partition_leaves_alone_takes_no_step():
         prepare(load_scenario(TRIANGLE | {"ticks": 200, "fault": [{"kind": "partition", "agents": ["3"]}]}))
     )
     assert (outcome.states[0, 0] == outcome.states[0, -1]).all(axis=1).tolist() == [False, False, True]
+
+
+def test_a_message_that_overtakes_an_overdue_wake_brings_no_check_forward():
+    async def overloaded():
+        circle = Circle(ticks=10**6)
+        driver = Driver(circle["1"].agent, Endpoint(host="127.0.0.1", port=free_port()), 2, print)
+        driver._origin, driver._running = time.monotonic(), True
+        driver.started.set()
+        driver._ring()
+        driver._origin -= 100 / driver.ticks_per_s  # eight checks pass before the loop gets to the alarm
+        step, due = circle.open("2", "3"), driver.agent.due
+        driver._receive(driver.step_topics["2"], encode(step))
+        assert driver.agent.links["2"].latest == step and driver.agent.due == due
+        driver._ring()
+        assert driver.agent.due > 100
+
+    asyncio.run(overloaded())
 
 
 def test_an_unreachable_broker_is_named():
