@@ -7,7 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from ...node.units import parameter_names
-from .health import common_model, groups, held_back, is_settled
+from .health import Health
 from .member import Member
 from .state import FleetState
 
@@ -33,6 +33,7 @@ class Metrics(Collector):
         fleet, proved, suspected = self.fleet, self.fleet.proved(), self.fleet.suspected()
         yield CounterMetricFamily("gossipguard_messages", "Messages that the monitor heard", fleet.messages)
         yield CounterMetricFamily("gossipguard_refused_messages", "Those that it refused", fleet.rejected)
+        health = Health(fleet)
         totals: dict[str, tuple[str, float]] = {
             "broker_connected": ("Whether the monitor reaches the broker", fleet.connected),
             "recording": (
@@ -43,8 +44,8 @@ class Metrics(Collector):
             "agents_up": ("Agents that are gossiping", fleet.presences()["up"]),
             "agents_unknown": ("Agents of which the monitor cannot tell", fleet.presences()["unknown"]),
             "data_age_seconds": ("Since the newest heartbeat", fleet.age()),
-            "groups": ("Groups of agents that do not mix with each other", len(groups(fleet))),
-            "model_settled": ("Whether all trusted agents have settled", is_settled(fleet)),
+            "groups": ("Groups of agents that do not mix with each other", len(health.groups)),
+            "model_settled": ("Whether all trusted agents have settled", health.is_settled),
         }
         if fleet.samples:
             totals["disagreement"] = ("Mean distance from the consensus", fleet.samples[-1].mean)
@@ -65,7 +66,7 @@ class Metrics(Collector):
         yield _by_agent(
             "proved", "Whether the monitor verified a proof against it", {a: a in proved for a, _ in members}
         )
-        held = held_back(fleet)
+        held = health.held_back
         yield _by_agent("held_back", "Whether the limit holds it back", {a: a in held for a, _ in members})
         for name, (meaning, value_of) in OWN_WORD.items():
             yield _by_agent(name, meaning, {a: value_of(m) for a, m in members})
@@ -75,7 +76,7 @@ class Metrics(Collector):
         yield _by_agent(
             "log_unreadable", "Whether it cannot read its log", {a: bool(r.trouble) for a, r in logs.items()}
         )
-        if model := common_model(fleet):
+        if model := health.model():
             family = GaugeMetricFamily(
                 "gossipguard_model_coefficient", "In the table's units", labels=["parameter"]
             )

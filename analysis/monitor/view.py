@@ -10,7 +10,7 @@ from ...node.units import parameter_names
 from ..results.verdict import named
 from ..web.chart import DASHED, GREY, ORANGE, Chart, Series, rounded, spans_decades
 from ..web.evidence import Case, Evidence
-from .health import common_model, duration, groups, has_majority, held_back, is_settled, remarks, troubles
+from .health import Health, duration
 from .state import FleetState
 
 MAX_CASES, MAX_PARAMETERS = 1_000, 200
@@ -19,9 +19,9 @@ UNEXPLAINED = Evidence("unchecked", "no reason has reached the monitor")
 
 def view(fleet: FleetState) -> dict[str, Any]:
     cases, presences, proved = _cases(fleet), fleet.presences(), fleet.proved()
-    suspected, faults, held = fleet.suspected(), troubles(fleet), held_back(fleet)
-    blind = _is_blind(fleet)
-    progress = {"model": _progress(fleet)} if fleet.settings.continuous else {"instance": _instance(fleet)}
+    health, suspected, blind = Health(fleet), fleet.suspected(), _is_blind(fleet)
+    faults, held = health.troubles(), health.held_back
+    progress = {"model": _progress(health)} if fleet.settings.continuous else {"instance": _instance(fleet)}
     tiles = {
         "agents up": "unknown" if blind else f"{presences['up']:,}",
         **progress,
@@ -31,10 +31,10 @@ def view(fleet: FleetState) -> dict[str, Any]:
         "bad messages": f"{fleet.rejected:,}",
     }
     return {
-        "verdict": [*_verdict(fleet, cases, proved, suspected, held), *faults, *remarks(fleet)],
+        "verdict": [*_verdict(health, cases, proved, suspected), *faults, *health.remarks()],
         "tone": "bad" if blind else "mixed" if cases or faults or held or fleet.silent() else "good",
         "tiles": tiles,
-        "model": _model(fleet),
+        "model": _model(health),
         "agents": [_agent(fleet, agent, proved, suspected, held) for agent in fleet.members],
         "cases": cases[:MAX_CASES],
         "charts": _charts(fleet),
@@ -46,14 +46,13 @@ def _is_blind(fleet: FleetState) -> bool:
     return not fleet.connected or bool(presences["unknown"] and not (presences["up"] or presences["waiting"]))
 
 
-def _verdict(
-    fleet: FleetState, cases: list[Case], proved: set[str], suspected: set[str], held: set[str]
-) -> list[str]:
+def _verdict(health: Health, cases: list[Case], proved: set[str], suspected: set[str]) -> list[str]:
+    fleet = health.fleet
     facts: list[tuple[str, Collection[str]]] = [
         ("Proved to lie", proved),
         ("Accused without a proof", suspected),
         ("Sent a false proof", fleet.forgers()),
-        ("Held back by the limit", held),
+        ("Held back by the limit", health.held_back),
         ("Silent", fleet.being("down")),
         ("Never heard", fleet.being("unheard")),
         ("Waiting for the start", fleet.being("waiting")),
@@ -72,10 +71,11 @@ def _verdict(
     if recorder := fleet.recorder:
         going = f"Recording, {recorder.written / 2**20:,.1f} MiB so far."
         sentences.append(f"The recording stopped: {recorder.stopped}." if recorder.stopped else going)
-    return [_headline(fleet, len(proved), len(suspected)), *sentences]
+    return [_headline(health, len(proved), len(suspected)), *sentences]
 
 
-def _headline(fleet: FleetState, proved: int, suspected: int) -> str:
+def _headline(health: Health, proved: int, suspected: int) -> str:
+    fleet = health.fleet
     if not fleet.connected:
         return "The monitor cannot reach the broker, and keeps trying."
     if _is_blind(fleet):
@@ -91,7 +91,7 @@ def _headline(fleet: FleetState, proved: int, suspected: int) -> str:
         else ("have finished", presences["finished"])
     )
     crowd = f"All {total:,} agents {doing}" if number == total else f"{number:,} of {total:,} agents {doing}"
-    if (parts := len(groups(fleet))) > 1:
+    if (parts := len(health.groups)) > 1:
         return f"{crowd}, but split into {parts:,} groups."
     if proved:
         return f"{crowd}, with {count(proved, 'proved liar')}."
@@ -100,20 +100,21 @@ def _headline(fleet: FleetState, proved: int, suspected: int) -> str:
     )
 
 
-def _progress(fleet: FleetState) -> str:
-    if _is_blind(fleet):
+def _progress(health: Health) -> str:
+    if _is_blind(health.fleet):
         return "unknown"
-    return "settled" if is_settled(fleet) else "moving" if has_majority(fleet) else "on hold"
+    return "settled" if health.is_settled else "moving" if health.has_majority else "on hold"
 
 
-def _model(fleet: FleetState) -> dict[str, Any] | None:
-    if not (model := common_model(fleet)):
+def _model(health: Health) -> dict[str, Any] | None:
+    if not (model := health.model()):
         return None
-    scaling, names = fleet.settings.scaling, parameter_names(fleet.settings)
+    settings = health.fleet.settings
+    scaling, names = settings.scaling, parameter_names(settings)
     facts = [f"{count(model.rows, 'row')}"] if model.rows else []
     facts += [count(model.agents, "agent")] * bool(model.agents)
     source = f", from {' of '.join(facts)}" if facts else ""
-    how = "settled on" if fleet.settings.continuous else "ended their last instance with"
+    how = "settled on" if settings.continuous else "ended their last instance with"
     more = f" It has {len(names) - MAX_PARAMETERS:,} more parameters." * (len(names) > MAX_PARAMETERS)
     when = f" at {model.time.replace('T', ' ').replace('+00:00', ' UTC')}" if model.time else ""
     return {
