@@ -39,4 +39,5 @@ from .scenarios.catalogue import catalogue as catalogue
 from .scenarios.catalogue import init as init
 from .scenarios.graph import Graph as Graph
 from .scenarios.loading import load_scenario as load_scenario
+from .scenarios.metrics import Metric as Metric
 from .scenarios.topologies import Topology as Topology

@@ -117,6 +117,10 @@ class _Judge:
                     f"the trace was judged by the plug-in {foreign[0]}, which is not loaded. {advice}"
                 )
             return recorded
+        if settings.neural:
+            raise InputError(
+                "a network's traces hold no states, so no other defence can judge them; run it again"
+            )
         kind, chosen = self.wanted.kind, defences(self.wanted)
         if Need.LIMIT in needs_of(kind) & ~needs(settings):
             raise InputError("guard holds agents to limits that this run did not have; try --defence audit")

@@ -11,13 +11,12 @@ from ..common.folders import check_unused, new_folder
 from ..common.progress import Progress, quietly
 from ..engines.modelfile import FILE as MODEL_FILE
 from ..engines.outcome import Outcome
-from ..engines.prepare import prepare
+from ..engines.prepare import prepare, refuse_simulated
 from ..scenarios.loading import Source, about, load_scenario, scenario_text
 from ..scenarios.plan import Plan
 from .results.history import History, record_history
-from .results.metrics import measure
 from .results.proofs import save_proofs
-from .results.scoring import model_of, summarise
+from .results.scoring import model_of, score, summarise
 from .results.summary import Summary
 
 Mode = Literal["sim", "live", "batch"]
@@ -80,7 +79,7 @@ def run(
             (folder / "scenario.toml").unlink()
         raise
     plan = replace(plan, settings=outcome.settings or plan.settings)
-    accuracy = measure(plan, outcome)
+    accuracy = score(plan, outcome)
     result = Result(summarise(plan, outcome, accuracy), folder, record_history(plan, outcome, accuracy))
     save(result)
     if model := model_of(plan, result.summary, accuracy):
@@ -96,7 +95,7 @@ def evaluate(plan: Plan, mode: Literal["sim", "batch"] | None = None) -> Summary
     mode = mode or ("sim" if obstacle(plan) else "batch")
     check_runnable(plan, mode)
     outcome = drive(plan, mode)
-    return summarise(plan, outcome, measure(plan, outcome))
+    return summarise(plan, outcome, score(plan, outcome))
 
 
 def drive(plan: Plan, mode: Mode, traces: Path | None = None, progress: Progress = quietly) -> Outcome:
@@ -114,6 +113,8 @@ def check_runnable(plan: Plan, mode: Mode) -> None:
         raise InputError(f"instances times agents times parameters may be {MAX_KEPT_NUMBERS:,} at most")
     if mode == "live" and plan.scenario.problem.arrivals:
         raise InputError("problem.arrivals: is acted out in `sim`. For real logs, see `gossipguard deploy`")
+    if mode == "live":
+        refuse_simulated(plan)
     if mode == "batch":
         from ..engines.batch.support import refuse_unmodelled
 

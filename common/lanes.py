@@ -64,6 +64,10 @@ def inner(rows: Array, vector: Array) -> Lane:
     return rows @ vector
 
 
+def squared_distance(one: Array, other: Array) -> float:
+    return float(total((one - other) ** 2))
+
+
 def accumulate(sums: Array, weights: Lane, rows: Array) -> None:
     sums += weights @ rows
 

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from ..common.kinds import label
-from ..node.config import Settings
+from ..node.config import Scaling, Settings
 from ..node.units import parameter_names
 
 VERSION = 1
@@ -22,6 +22,14 @@ class Estimate(msgspec.Struct, omit_defaults=True):
     settled: bool | None = None  # they agree, and have stopped moving
 
 
+class Network(msgspec.Struct):
+    """What it takes to predict with a network's weights."""
+
+    parameters: dict[str, Any]  # of its kind
+    scaling: Scaling
+    columns: list[str]  # of the table that it was trained on; none for arrays
+
+
 class Model(msgspec.Struct, kw_only=True):
     version: int = VERSION
     run: str
@@ -31,6 +39,7 @@ class Model(msgspec.Struct, kw_only=True):
     classes: tuple[str, ...] = ()
     categories: dict[str, tuple[str, ...]] = {}
     parameters: list[str]
+    network: Network | None = None
     status: str = "unknown"  # a run's; no device can know it
     current: Estimate
     completed: Estimate | None  # the one to predict with

@@ -17,6 +17,7 @@ Finding = Verdict | Scored | Readmitted | Notice
 
 MAX_SNAPSHOTS = 100  # of one instance
 HISTORY_NUMBERS = 4 * 10**6
+NETWORK_SNAPSHOTS, NETWORK_NUMBERS = 10, 4 * 10**7  # fewer, as each is scored on the held-out rows
 MAX_SCORES = 20_000
 
 
@@ -39,22 +40,25 @@ class Outcome:
     @classmethod
     def blank(cls, settings: Settings) -> "Outcome":
         size = settings.instances * settings.agents * settings.dim
-        count = min(
-            MAX_SNAPSHOTS, 8 * MAX_SNAPSHOTS // settings.instances, HISTORY_NUMBERS // size, settings.ticks
+        most, room = (
+            (NETWORK_SNAPSHOTS, NETWORK_NUMBERS) if settings.neural else (MAX_SNAPSHOTS, HISTORY_NUMBERS)
         )
+        count = min(most, 8 * most // settings.instances, room // size, settings.ticks)
         ticks = (
             np.linspace(0, settings.ticks, count + 1).astype(np.int64)
             if count
             else np.array([settings.ticks])
         )
-        states = np.full((settings.instances, len(ticks), settings.agents, settings.dim), np.nan)
+        states = np.full(
+            (settings.instances, len(ticks), settings.agents, settings.dim), np.nan, settings.dtype
+        )
         return cls(ticks, states, settings=settings)
 
     def absorb(self, index: int, agent: str, records: Iterable[Record]) -> None:
         """Take in what one agent recorded."""
         for record in records:
             if isinstance(record, Ended):
-                state, agreement = np.frombuffer(record.state), self.agreements.get(index)
+                state, agreement = np.frombuffer(record.state, self.states.dtype), self.agreements.get(index)
                 self.states[record.instance, -1, index] = agreement.user_states(state) if agreement else state
                 self.updates += record.steps
             elif isinstance(record, Agreed):

@@ -21,3 +21,11 @@ def rehearse(plan: Plan, progress: Progress = quietly) -> Plan:
 
         plan.thresholds = calibrate(plan, detectors, progress)
     return plan
+
+
+def refuse_simulated(plan: Plan) -> None:
+    """What agents on clocks of their own cannot do."""
+    if plan.settings.synchronous:
+        raise InputError("optimiser.synchronous: needs the shared clock of `sim`")
+    if any(attacker.omniscient for attacker in plan.attackers.values()):
+        raise InputError("attacker.omniscient: only `sim` can show an attacker every agent. Set it to false")

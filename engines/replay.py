@@ -1,6 +1,7 @@
 """Judging an agent's trace again, with the defences that the agent had or with others."""
 
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain, dropwhile
 
 from msgspec.structs import replace
@@ -8,16 +9,31 @@ from msgspec.structs import replace
 from ..node.assembly import defences_of
 from ..node.config import AgentInfo, Settings
 from ..node.defences.detection import Detection
+from ..node.defences.proofs import verify
 from ..node.keys import keys_for
 from ..node.messages import Step
 from ..node.neighbourhood import Neighbourhood
 from ..node.stack import Stack
-from ..node.trace import Agreed, Began, Ended, Heard, Learned, Notice, Readmitted, Record, Took
+from ..node.trace import (
+    Agreed,
+    Began,
+    Ended,
+    Heard,
+    Learned,
+    Notice,
+    Readmitted,
+    Record,
+    Took,
+    Verdict,
+    without_steps,
+)
 from .compiler import compiled
 
 
 def replay_trace(info: AgentInfo, recorded: AgentInfo, batches: Iterable[list[Record]]) -> list[Record]:
     """What an agent with `info` concludes from the records of the one with `recorded`, with their `Ended`."""
+    if recorded.settings.neural:
+        return list(filter(partial(_holds, recorded), without_steps(list(chain.from_iterable(batches)))))
     shared = Neighbourhood(info, keys_for(recorded.settings), compiled, tracing=False, judges=True)
     stack = Stack(shared, {name: each for name, each in defences_of(info).items() if each.judges})
     found: list[Record] = []
@@ -57,6 +73,14 @@ def replay_trace(info: AgentInfo, recorded: AgentInfo, batches: Iterable[list[Re
         elif isinstance(record, Notice):
             shared.records += (record,)
     return [*found, *shared.records]
+
+
+def _holds(info: AgentInfo, record: Record) -> bool:
+    """A network's trace has states only in its proofs, so those are all that can be judged again."""
+    if not (isinstance(record, Verdict) and record.steps):
+        return True
+    neighbours, keys = info.neighbours[record.agent], keys_for(info.settings)
+    return record.steps[0].who == record.agent and bool(verify(record.steps, info.settings, neighbours, keys))
 
 
 def _check_sizes(step: Step, settings: Settings) -> None:

@@ -20,6 +20,7 @@ from ..node.assembly import build_agent
 from ..node.config import AgentConfig
 from ..node.continuous import ContinuousAgent
 from ..node.defences import Defence, Need, needs
+from ..node.insider import Insider
 from ..node.keys import keys_for
 from ..node.rows import Stored
 from ..node.terms import PERIOD
@@ -55,6 +56,7 @@ class Simulation:
         network, faults = plan.scenario.network, plan.scenario.fault
         self.broker = VirtualBroker(self.clock, agents, network, faults, stream(self.seed, "network"))
         self.clients = list(self.broker.clients.values())
+        self._show_the_omniscient()
         self.slowdown = dict.fromkeys((agent for fault in faults for agent in fault.agents), 1.0)
         self.crashes = dict.fromkeys(self.slowdown, 0)
         self.missed: dict[str, Stored] = {}  # the rows that came while an agent was down
@@ -74,6 +76,14 @@ class Simulation:
             i: agent.settled for i, agent in enumerate(self.agents) if isinstance(agent, ContinuousAgent)
         }
         return self.outcome
+
+    def _show_the_omniscient(self) -> None:
+        """Each one's neighbours come first, as some attacks pick a victim by its place."""
+        honest = [agent for agent in self.agents if not agent.config.attacker]
+        for insider in self.agents:
+            if isinstance(insider, Insider) and insider.attacker.omniscient:
+                near = [agent for agent in honest if agent.id in insider.links]
+                insider.watched = near + [agent for agent in honest if agent.id not in insider.links]
 
     def _gossip(self, progress: Progress) -> Process:
         for client in self.clients:
@@ -98,6 +108,8 @@ class Simulation:
                 if settings.continuous and (calm := self._quiet_until(snapshots[taken], period)) >= stop:
                     stop = calm
                     yield self.clock.timeout(stop - start)
+                elif settings.synchronous:
+                    yield from self._rounds(now, start, stop)
                 else:
                     yield from self._wake(now, *waking(key, np.arange(start, stop), settings.agents))
                 start = stop
@@ -114,12 +126,29 @@ class Simulation:
         clients, drain, faulty, ideal = self.clients, self.broker.drain, self.slowdown, self.broker.ideal
         for index, draw in zip(wakers.tolist(), draws.tolist(), strict=True):
             client = clients[index]
-            if client.id not in faulty or (not client.down and self.random() * faulty[client.id] < 1):
+            if client.id not in faulty or self._is_awake(client):
                 client.take(client.agent.wake(now, draw))
                 drain(now, client)
             now += 1
             if not ideal:  # on an ideal network, nothing else waits on the clock
                 yield self.clock.timeout(1)
+
+    def _rounds(self, now: float, start: int, stop: int) -> Process:
+        """A round every `agents` ticks. All step before any hears, and attackers last, as they may watch."""
+        for tick in range(start, stop):
+            if tick % self.settings.agents == 0:
+                awake = sorted(filter(self._is_awake, self.clients), key=lambda client: client.malicious)
+                for client in awake:
+                    client.take(client.agent.wake(now, 0.0))
+                for client in awake:
+                    self.broker.drain(now, client)
+            now += 1
+            if not self.broker.ideal:
+                yield self.clock.timeout(1)
+
+    def _is_awake(self, client: Client) -> bool:
+        slowdown = self.slowdown.get(client.id)
+        return slowdown is None or (not client.down and self.random() * slowdown < 1)
 
     def _turn_over(self, now: float) -> None:
         """All agents change instance, or make their check, before any hears of it."""
@@ -173,13 +202,13 @@ class Simulation:
         self.broker.drain(now, client)
 
     def _snapshot(self, instance: int, number: int) -> None:
-        absent = np.full(self.settings.dim, np.nan).tobytes()
+        absent = self.settings.packed(np.full(self.settings.dim, np.nan))
         states = b"".join(
             [(not client.down and client.agent.latest.after) or absent for client in self.clients]
         )
         snapshot = self.outcome.states[instance, number]
-        snapshot[:] = np.frombuffer(states).reshape(len(self.clients), -1)
-        if self.settings.agreeing:
+        snapshot[:] = self.settings.vector(states).reshape(len(self.clients), -1)
+        if self.settings.agreeing and not self.settings.neural:
             held = np.array([agent.agreement for agent in self.agents])
             for name, first in zip(*np.unique(held, return_index=True), strict=True):
                 if agreement := self.agents[first].local.agreement:

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..common.lanes import Array, floats
+from ..common.lanes import Array
 from .agreement.instances import InstanceSync
 from .agreement.negotiation import Negotiation
 from .agreement.summary import RowSummary, Summariser
@@ -124,6 +124,7 @@ class Agent(Stepper):
             return self._effects()
         if shared.tracing:
             shared.records += (Heard(now, step),)
+        earlier = link.latest
         if not defences.admit(now, link, step):
             for defence in defences.announces:
                 defence.announce(False)
@@ -135,7 +136,9 @@ class Agent(Stepper):
                     if not defence.answers(now, link):
                         break
                 else:
-                    self.exchange(now, link, step, False)
+                    # A network's opening state came with the step before. If that was lost, this one serves.
+                    held = step.digest and (earlier.epoch, earlier.seq) == (step.epoch, step.seq - 1)
+                    self.exchange(now, link, earlier if held else step, False)
         return self._effects() if shared.messages or shared.records else NOTHING
 
     def new_rows(self, now: float, rows: Stored) -> Effects:
@@ -265,7 +268,7 @@ class Agent(Stepper):
             return
         seq, state = (saved.seq, saved.state) if saved else (0, b"")
         if old:
-            seq, state = self._seq_after_a_change(), self._carry(old, new).tobytes()
+            seq, state = self._seq_after_a_change(), self.settings.packed(self._carry(old, new))
             self.optimiser.memory.clear()
         self.local.agreement, self.agreement = new, new.id
         self.neighbourhood.records += (Agreed(now, new),)
@@ -273,7 +276,8 @@ class Agent(Stepper):
         self._announce(now, seq, state)
 
     def _carry(self, old: Agreement, new: Agreement) -> Array:
-        carry_accounts(self.neighbourhood.accounts, new.gradient_map(old, self.settings.dim))
+        if self.neighbourhood.accounts.size:
+            carry_accounts(self.neighbourhood.accounts, new.gradient_map(old, self.settings.dim))
         return new.carry_states(old, self.state, self.settings.terms.box)
 
     def _length(self) -> float:
@@ -285,7 +289,7 @@ class Agent(Stepper):
 
     def _announce(self, now: float, seq: int, state: bytes) -> None:
         """Load the rows, and publish the state to go on from: a first one, if none is given."""
-        self._load_rows(now, floats(state))
+        self._load_rows(now, self.settings.vector(state))
         self.first_seq, state = seq - self.steps, state or self.first_state(now)
         place, stated = (self.instance, self.epoch, seq), self.neighbourhood.stated.tobytes()
         self._publish(

@@ -8,15 +8,20 @@ from .config import AgentConfig, AgentInfo, Part
 from .continuous import ContinuousAgent, ContinuousInsider
 from .defences import Defence, Need, needs
 from .defences.aggregators import Aggregation, Screening
+from .defences.audit import NetworkAudit
 from .defences.detection import Detection
 from .defences.limit.answers import AnswerLimit
+from .defences.limit.network import NetworkLimit
 from .insider import Insider
 from .keys import Keys
 from .neighbourhood import Neighbourhood
 from .objectives.local import LocalObjective
+from .objectives.local.network import LocalNetwork
 from .optimisers import Optimiser
 from .stack import Stack
 from .trace import AUDIT, ORACLE
+
+FOR_NETWORKS = {AUDIT: NetworkAudit, "guard": NetworkLimit}
 
 
 def build_agent(
@@ -30,7 +35,7 @@ def build_agent(
         defences["detection"] = GossipLearning(config=config)
     optimiser = (settings.optimiser or Part("dps")).build(Optimiser)
     neighbourhood = Neighbourhood(config.info, keys, compiler, tracing, judges=not config.attacker)
-    optimiser.join(LocalObjective(settings, config.key), neighbourhood)
+    optimiser.join((LocalNetwork if settings.neural else LocalObjective)(settings, config.key), neighbourhood)
     stack = Stack(neighbourhood, defences)
     if config.attacker:
         insider = ContinuousInsider if settings.continuous else Insider
@@ -55,6 +60,8 @@ def defences_of(info: AgentInfo) -> dict[str, Defence]:
         *[ORACLE] * bool(info.known_attackers),
         *kinds.stacked(settings.defence),
     ]:
-        if kind in kinds.names(Defence):
+        if settings.neural and kind in FOR_NETWORKS:
+            defences[kind] = FOR_NETWORKS[kind]()
+        elif kind in kinds.names(Defence):
             defences[kind] = given.get(kind, Part(kind)).build(Defence)
     return defences

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from ..common.errors import RunError
 from ..common.kinds import Stateful
 from .config import Settings
-from .messages import Count, inside
+from .messages import Count, is_state
 from .stack import Stack
 from .trace import Verdict
 
@@ -59,8 +59,7 @@ class Checkpoint(msgspec.Struct, tag="gossipguard checkpoint", tag_field="format
 
     def suits(self, settings: Settings) -> bool:
         """Whether there is something to go on from. The settings may have changed since."""
-        whole = len(self.state) == 8 * settings.dim and inside(self.state, settings.terms.box)
-        return bool((self.seq or self.negotiated) and (whole or not self.state))
+        return bool((self.seq or self.negotiated) and (not self.state or is_state(self.state, settings)))
 
 
 def _parts(defences: Stack, optimiser: Stateful) -> list[tuple[str, Stateful]]:

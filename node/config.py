@@ -7,9 +7,11 @@ import hashlib
 from typing import Annotated, Any, Literal
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct, field
 
 from ..common import kinds
+from ..common.lanes import Array
 from .rows import Drawn, Stored
 from .terms import Terms
 
@@ -25,7 +27,7 @@ class Part(Struct, frozen=True):
 
 
 class Scaling(Struct, frozen=True):
-    """How a table's columns become working units: (value − centre) / scale."""
+    """How a table's columns, or an image's channels, become working units: (value − centre) / scale."""
 
     features: tuple[str, ...]
     centres: tuple[float, ...]
@@ -53,6 +55,13 @@ class Continuous(Struct, frozen=True):
     span: int  # at least the graph's diameter
 
 
+class Neural(Struct, frozen=True):
+    """The agents train a network. States are float32, and a step holds only the one that it ends on."""
+
+    features: int  # the values in a row
+    seed: int | None  # of the initialisation that all share; None: each draws its own from `start`
+
+
 class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What all agents of a run share. Every step carries its hash.
 
@@ -76,6 +85,8 @@ class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     categories: dict[str, tuple[str, ...]] = {}  # each text column's levels
     agreeing: Agreeing | None = None
     continuous: Continuous | None = None
+    neural: Neural | None = None
+    synchronous: bool = False  # all agents step at once, each mixing with all its neighbours
     stated: int = 0  # numbers that each step states about itself
     degree: int = 0  # the most neighbours of any agent, where that bounds a flow report
     trust: tuple[str, ...] = ()  # the agents that `guard` never holds back
@@ -93,6 +104,20 @@ class Settings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     observe: int = 1  # the coordinates that detectors see
     expire: int = 0  # ticks until a cut made on suspicion ends; 0: never
     keys: dict[str, bytes] = {}  # public signing keys; none in a simulation
+
+    @property
+    def dtype(self) -> type:
+        return np.float32 if self.neural else np.float64
+
+    @property
+    def state_bytes(self) -> int:
+        return self.dim * (4 if self.neural else 8)
+
+    def vector(self, state: bytes) -> Array:
+        return np.frombuffer(state, self.dtype)
+
+    def packed(self, state: Array) -> bytes:
+        return np.asarray(state, self.dtype).tobytes()
 
     def digest(self) -> bytes:
         return hashlib.sha256(msgspec.msgpack.encode(self, order="deterministic")).digest()
@@ -164,6 +189,7 @@ class AttackerConfig(Struct, frozen=True):
     accomplices: tuple[str, ...] = ()
     theirs: tuple[int, ...] = ()  # how many accomplices each of those has
     weights: Poison | None = None  # what it sends in gossip learning; None: honest weights
+    omniscient: bool = False  # a simulation shows it every honest agent
 
 
 class AgentConfig(Struct, frozen=True):

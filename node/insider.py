@@ -1,13 +1,14 @@
 """A malicious agent: an honest one until its attack starts, and then whatever the attack's hooks make it."""
 
 import math
+from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
 from ..common import kinds
-from ..common.lanes import Array, Key, Lane, Matrix, clamp, floats, lanes, rule, tail
+from ..common.lanes import Array, Key, Lane, Matrix, clamp, lanes, rule, tail
 from ..common.streams import bits, fill
 from .agent import Agent
 from .agreement.summary import RowSummary
@@ -17,10 +18,12 @@ from .neighbourhood import Effects, Link
 from .optimisers import Optimiser
 from .rows import Rows
 from .stack import Stack
+from .stepper import offered
 from .terms import HALF, STATED, Terms, descent_terms
 from .units import Agreement, standard_state
 
 TARGET_RANGE = (-0.5, 0.5)
+OWN_UPDATES = 16
 
 
 class Turn(NamedTuple):
@@ -31,7 +34,7 @@ class Turn(NamedTuple):
     mixed: Array
     target: Array  # α
     noise: Array  # fresh and uniform on [−1, 1]
-    around: Matrix  # the last heard state of each neighbour, a row each
+    around: Matrix  # the last heard state of each neighbour, or of all that it watches, a row each
     knobs: Array  # the attack's numeric parameters, in the order of its fields
     terms: Terms  # its own, with the step along its gradient
     seq: int  # steps taken before this one
@@ -59,7 +62,23 @@ class Insider(Agent):
         assert config.attacker
         self.attacker, self.attack, self.knobs = config.attacker, attack, kinds.knobs(attack)
         self.memory: dict[str, Any] = {}  # the attack's own notes, cleared at each instance
-        self.active, self.draw_noise = False, self.neighbourhood.compiler(draw_noise)
+        self.active, self.lies = False, attack.lies
+        self.draw_noise = self.neighbourhood.compiler(draw_noise) if self.lies else draw_noise
+        self.watched: list[Agent] = []  # the honest agents, which a simulation shows an omniscient attacker
+
+    def around(self) -> Matrix:
+        """The honest states that it knows."""
+        if not (watched := self._in_view()):
+            return self.neighbourhood.around()
+        return np.array([agent.state for agent in watched])
+
+    def updates(self, turn: Turn) -> Matrix:
+        """What honest steps lately took off their mixed states. Its own stand in, unless it is omniscient."""
+        if watched := self._in_view():
+            return np.array([agent.optimiser.last_update() for agent in watched])
+        own = self.memory.setdefault("updates", deque(maxlen=OWN_UPDATES))
+        own.append(turn.mixed - turn.out)
+        return np.array(own)
 
     def signed(self, step: Step, **changes: Any) -> Step:
         """A changed copy of a step, under the insider's own signature."""
@@ -74,7 +93,7 @@ class Insider(Agent):
 
     def citation(self, theirs: Step, opens: bool) -> Citation:
         """An honest citation of a step that was heard."""
-        seq, state = (theirs.seq, theirs.after) if opens else (theirs.seq - 1, theirs.before)
+        seq, state = offered(theirs, opens)
         return Citation(theirs.who, state, HALF, theirs.epoch, seq, opens, self.keys.receipt(theirs, seq))
 
     def exchange(self, now: float, link: Link, theirs: Step, opens: bool) -> None:
@@ -91,15 +110,22 @@ class Insider(Agent):
     ) -> bytes:
         if not self._attacks(now):
             return super().next_state(now, last, cited, share, link, opens)
-        self.optimiser.step(now, last.seq, share, last.after, cited, link, opens)
+        before = self.mix_with_all(now, defended=False) if self.settings.synchronous else last.after
+        after = self.optimiser.step(now, last.seq, share, before, cited, link, opens)
+        if not self.lies:
+            return after
         honest, mixed = self.optimiser.after, self.optimiser.mixed
-        return self._lie(now, honest, floats(last.after), mixed, last.seq, last.seq + 1)
+        return self._lie(now, honest, self.settings.vector(last.after), mixed, last.seq, last.seq + 1)
 
     def first_state(self, now: float) -> bytes:
         honest = super().first_state(now)
         if not (self.active and self.attack.lies_first):
             return honest
-        return self._lie(now, floats(honest).copy(), floats(honest), floats(honest), 0, 0)
+        first = self.settings.vector(honest)
+        return self._lie(now, first.copy(), first, first, 0, 0)
+
+    def _in_view(self) -> list[Agent]:
+        return [agent for agent in self.watched if agent.latest.after and agent.agreement == self.agreement]
 
     def _woke(self, now: float, draw: float) -> None:
         if self._attacks(now):
@@ -162,11 +188,10 @@ class Insider(Agent):
         noise, tick, stated = np.empty(len(honest)), now - self.began - self.delay, self.neighbourhood.stated
         terms, shift = descent_terms(self.settings.terms, stated, seq), tail(stated, STATED + len(honest))
         self.draw_noise(noise, self.noise_key, draw)
-        known = (self.target, noise, self.neighbourhood.around(), self.knobs, terms)
-        lie = self.attack.lie(
-            Turn(honest, before, mixed, *known, seq, tick, self.attacker.decay**tick, shift)
-        )
-        return bytes(clamp(kinds.numbers(self.attack, "lie", lie, honest.shape), -terms.box, terms.box))
+        known = (self.target, noise, self.around(), self.knobs, terms)
+        turn = Turn(honest, before, mixed, *known, seq, tick, self.attacker.decay**tick, shift)
+        lie = kinds.numbers(self.attack, "lie", self.attack.choose(self, turn), honest.shape)
+        return self.settings.packed(clamp(lie, -terms.box, terms.box))
 
 
 def target_of(attacker: AttackerConfig, instance: int, dim: int, agreement: Agreement | None = None) -> Array:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from nacl import bindings, exceptions
 
 from .config import Settings
-from .messages import FlowReport, Message, Step, encode, signed_form
+from .messages import DIGEST_BYTES, FlowReport, Message, Step, encode, outline, signed_form
 
 REMEMBERED = 64  # valid signatures
 _last_vouched: list[Step | None] = [None]
@@ -41,6 +41,9 @@ class Keys:
     def vouched(self, step: Step) -> bool:
         """Whether the state that a step cites was published by its partner."""
         return True
+
+    def digest(self, state: bytes) -> bytes:
+        return bytes(DIGEST_BYTES)
 
     def _is_signed(self, step: Step) -> bool:
         return True
@@ -83,6 +86,9 @@ class SigningKeys(Keys):
         states = cited + other if answers else other + cited
         return self.verify(step.partner, step.receipt[65:], encode(place) + states + rest)
 
+    def digest(self, state: bytes) -> bytes:
+        return _hash(state).ljust(DIGEST_BYTES)
+
     def _statement(self, step: Step) -> bytes:
         place = (step.run, step.instance, step.who, step.epoch, step.seq)
         return encode(place) + _hash(step.before) + _hash(step.after) + _rest(step)
@@ -115,6 +121,11 @@ class ModelKeys(Keys):
     def verify(self, signer: str, signature: bytes, statement: bytes) -> bool:
         return signature == ModelKeys(signer).sign(statement)
 
+    def digest(self, state: bytes) -> bytes:
+        from xxhash import xxh3_64_digest  # devices do without it
+
+        return xxh3_64_digest(state).ljust(DIGEST_BYTES)
+
     def _is_signed(self, step: Step) -> bool:
         return self.verify(step.who, step.signature, signed_form(replace(step, signature=b"")))
 
@@ -134,11 +145,47 @@ class ModelKeys(Keys):
         return True
 
 
+class NetworkKeys(Keys):
+    """Turns a network's earlier states into digests, and lets other keys sign the step's outline."""
+
+    def __init__(self, keys: Keys) -> None:
+        self.keys = keys
+
+    def signed(self, step: Step) -> Step:
+        step = self.brief(step)
+        return replace(step, signature=self.keys.signed(outline(step)).signature)
+
+    def brief(self, step: Step) -> Step:
+        """A step as it is published."""
+        before, cited, after = map(self.digest, (step.before, step.partner_state, step.after))
+        return replace(step, before=before, partner_state=cited, digest=after)
+
+    def sign(self, statement: bytes) -> bytes:
+        return self.keys.sign(statement)
+
+    def verify(self, signer: str, signature: bytes, statement: bytes) -> bool:
+        return self.keys.verify(signer, signature, statement)
+
+    def receipt(self, step: Step, seq: int) -> bytes:
+        return self.keys.receipt(outline(step), seq)
+
+    def vouched(self, step: Step) -> bool:
+        return self.keys.vouched(step)
+
+    def digest(self, state: bytes) -> bytes:
+        return state if len(state) in (0, DIGEST_BYTES) else self.keys.digest(state)
+
+    def _is_signed(self, step: Step) -> bool:
+        brief = self.brief(step)
+        return step.digest in (b"", brief.digest) and self.keys.authentic(outline(brief))
+
+
 def keys_for(settings: Settings, owner: str = "", secret: bytes = b"") -> Keys:
     """Without a secret they only check. A simulated run has no public keys."""
-    if not settings.audits:
-        return Keys()
-    return SigningKeys(settings.keys, secret) if settings.keys else ModelKeys(owner)
+    keys = Keys()
+    if settings.audits:
+        keys = SigningKeys(settings.keys, secret) if settings.keys else ModelKeys(owner)
+    return NetworkKeys(keys) if settings.neural else keys
 
 
 def _hash(data: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""What agents send each other, and its MessagePack form. States are little-endian float64 bytes."""
+"""What agents send each other, and its MessagePack form. States are little-endian bytes."""
 
 import math
 from typing import Annotated
@@ -10,6 +10,7 @@ from .config import Settings
 from .terms import HALF, LARGEST, STATED
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
+DIGEST_BYTES = 33  # odd, so that no state has this length
 
 
 class Envelope(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -22,6 +23,7 @@ class Step(Envelope, frozen=True, tag=0):
     """One step: `before` was mixed with the partner's state, and descending gave `after`.
 
     A step without a partner was taken alone. One without a `partner_state` only announces a first state.
+    A network's step holds only `after`, and names the other two states by their digests.
     """
 
     instance: Count
@@ -39,6 +41,7 @@ class Step(Envelope, frozen=True, tag=0):
     signature: bytes = b""
     agreement: int = 0  # the id of the one whose units the states are in
     stated: bytes = b""  # float64 numbers that the step was taken with: see terms.py
+    digest: bytes = b""  # of a network's `after`
 
 
 class Ask(Envelope, frozen=True, tag=1):
@@ -117,22 +120,46 @@ def decode(payload: bytes) -> Message:
 
 
 def signed_form(step: Step) -> bytes:
-    """A step that leaves its last two fields unused is signed without them, as in version 1 proofs."""
+    """Without the empty `digest`, and without two more unused fields, as in version 1 proofs."""
     data = encode(step)
-    return data if step.stated or step.agreement else b"\xdc\x00\x11" + data[3:-3]
+    return b"\xdc\x00\x13" + data[3:-2] if step.stated or step.agreement else b"\xdc\x00\x11" + data[3:-5]
 
 
-def well_formed(step: Step, settings: Settings) -> bool:
-    """Whether a step's fields agree, and its states have the right length and lie inside X."""
-    dim, stated = settings.dim, step.stated
+def outline(step: Step) -> Step:
+    """A network's step with no state left in it. Its signature covers this form."""
+    return msgspec.structs.replace(step, after=step.digest, digest=b"") if step.digest else step
+
+
+def well_formed(step: Step, settings: Settings, exhibit: bool = False) -> bool:
+    """Whether a step's fields agree, and its states have the right length and lie inside X.
+
+    As an `exhibit` of a proof, a network's step may give any of its states whole or by its digest.
+    """
     if not step.partner_state:
-        consistent = step.partner is None and step.before == step.after
+        consistent = step.partner is None and step.before == (step.digest or step.after)
     else:
-        consistent = step.seq > 0 and len(step.partner_state) == 8 * dim
+        consistent = step.seq > 0
+    if not (consistent and 0 <= step.share <= (0 if step.partner is None else HALF)):
+        return False
+    return _has_digests(step, settings, exhibit) if settings.neural else _has_states(step, settings)
+
+
+def _has_digests(step: Step, settings: Settings, exhibit: bool) -> bool:
+    states = step.after, step.before, step.partner_state or step.before
+    whole = [state for state in states if len(state) != DIGEST_BYTES]
+    return (
+        (exhibit or (whole == [step.after] and len(step.digest) == DIGEST_BYTES))
+        and not step.stated
+        and all(is_state(state, settings) for state in whole)
+    )
+
+
+def _has_states(step: Step, settings: Settings) -> bool:
+    size, stated = 8 * settings.dim, step.stated
     return bool(
-        consistent
-        and 0 <= step.share <= (0 if step.partner is None else HALF)
-        and len(step.before) == len(step.after) == 8 * dim
+        not step.digest
+        and len(step.before) == len(step.after) == size
+        and len(step.partner_state) in (0, size)
         and inside(step.before + step.after + step.partner_state, settings.terms.box)
         and len(stated) == 8 * settings.stated
         and (
@@ -140,6 +167,18 @@ def well_formed(step: Step, settings: Settings) -> bool:
             or (inside(stated, LARGEST) and min(memoryview(stated).cast("d")[:STATED]) >= 1 / LARGEST)
         )
     )
+
+
+def has_size(step: Step, settings: Settings) -> bool:
+    """A first check on a stranger's proof, before anything of the settings' size is allocated."""
+    return bool(settings.neural) or len(step.after) == settings.state_bytes
+
+
+def is_state(state: bytes, settings: Settings) -> bool:
+    if len(state) != settings.state_bytes:
+        return False
+    values, box = settings.vector(state), settings.terms.box
+    return bool(-box <= values.min() and values.max() <= box)
 
 
 def inside(states: bytes, box: float) -> bool:

@@ -36,6 +36,7 @@ class Link:
         "account",
         "checks",
         "cut",
+        "dtype",
         "hears",
         "id",
         "latest",
@@ -47,10 +48,10 @@ class Link:
     )
 
     def __init__(
-        self, agent: str, number: int, neighbours: tuple[str, ...], digest: bytes, account: Array
+        self, agent: str, number: int, neighbours: tuple[str, ...], digest: bytes, account: Array, dtype: type
     ) -> None:
         self.id, self.number, self.neighbours, self.account = agent, number, neighbours, account
-        self.stamp = stamp(digest, neighbours)
+        self.stamp, self.dtype = stamp(digest, neighbours), dtype
         self.cut: Verdict | None = None
         self.readmitted = False  # by an operator, so old proofs that still travel do not count
         self.latest, self.spent = UNHEARD, -1  # `spent` is the newest of its states that was mixed
@@ -59,7 +60,7 @@ class Link:
 
     @property
     def state(self) -> Array:
-        return floats(self.latest.after)
+        return np.frombuffer(self.latest.after, self.dtype)
 
 
 class Neighbourhood:
@@ -67,14 +68,17 @@ class Neighbourhood:
 
     def __init__(self, info: AgentInfo, keys: Keys, compiler: Compiler, tracing: bool, judges: bool) -> None:
         self.info, self.settings, self.keys, self.compiler = info, info.settings, keys, compiler
-        self.tracing, self.judges = tracing, judges  # an attacker only follows its neighbours
+        neural, dtype = self.settings.neural, self.settings.dtype
+        self.tracing = tracing and not neural  # every step that it takes or hears, with the states
+        self.outlining = tracing and bool(neural)  # only its own steps, without them
+        self.judges = judges  # an attacker only follows its neighbours
         digest = self.settings.digest()
         self.sender = self.settings.run, stamp(digest, tuple(info.neighbours)), info.id  # opens each message
-        self.accounts = np.zeros((len(info.neighbours), ACCOUNT_ROWS, self.settings.dim))
+        self.accounts = np.zeros((len(info.neighbours), ACCOUNT_ROWS, 0 if neural else self.settings.dim))
         self.stated = np.ones(self.settings.stated)  # what the agent's next step will state
         self.metric = floats(self.settings.metric).reshape(-1, self.settings.dim)
         self.links = {
-            agent: Link(agent, number, theirs, digest, self.accounts[number])
+            agent: Link(agent, number, theirs, digest, self.accounts[number], dtype)
             for number, (agent, theirs) in enumerate(info.neighbours.items())
         }
         self.standing = list(self.links.values())
@@ -89,11 +93,12 @@ class Neighbourhood:
 
     @property
     def state(self) -> Array:
-        return floats(self.latest.after)
+        return self.settings.vector(self.latest.after)
 
     def around(self) -> Array:
         """The newest state of each standing neighbour that has been heard, a row each."""
-        return floats(b"".join([link.latest.after for link in self.standing])).reshape(-1, self.settings.dim)
+        states = b"".join([link.latest.after for link in self.standing])
+        return self.settings.vector(states).reshape(-1, self.settings.dim)
 
     def next_check(self, now: float, began: float) -> tuple[int, float]:
         """The number and time of the next regular check, in an instance that began then."""

@@ -10,21 +10,24 @@ Rows = tuple[Array, Array]  # features, targets
 FEATURE_RANGE = (0.5, 2.5)
 
 
-class Stored(Struct, frozen=True, tag="stored"):
-    """The same rows in every instance, as float64 bytes."""
+class Stored(Struct, frozen=True, tag="stored", omit_defaults=True):
+    """The same rows in every instance. A table's are float64, and images keep their type and shape."""
 
     features: bytes
     targets: bytes
-    columns: int
+    columns: int  # or channels
+    plane: tuple[int, ...] = ()  # an image's height and width
+    dtype: str = "<f8"
 
     @classmethod
     def of(cls, features: Array, targets: Array) -> "Stored":
-        return cls(features.tobytes(), targets.tobytes(), features.shape[1])
+        columns, *plane = features.shape[1:]
+        return cls(features.tobytes(), targets.tobytes(), columns, tuple(plane), features.dtype.str)
 
     def load(self, instance: int) -> Rows:
-        return floats(self.features).reshape(len(self.targets) // 8, self.columns).copy(), floats(
-            self.targets
-        ).copy()
+        targets = floats(self.targets).copy()
+        features = np.frombuffer(self.features, self.dtype).reshape(len(targets), self.columns, *self.plane)
+        return features.copy(), targets
 
 
 class Drawn(Struct, frozen=True, tag="drawn"):

@@ -63,7 +63,7 @@ class Stack:
     def share(self, now: float, link: Link, cited: bytes, answering: bool) -> float:
         share = HALF
         for defence in self.shares:
-            given = defence.share(now, link, Offer(cited, answering, share))
+            given = defence.share(now, link, Offer(cited, answering, share, link.dtype))
             if type(given) is not float or math.isnan(given):
                 given = float(kinds.numbers(defence, "share", given, ()))
             if given < share:

@@ -7,12 +7,12 @@ import numpy as np
 from ..common.lanes import Array, Lane, rule
 from ..common.streams import bits, fill
 from .config import AgentConfig
-from .messages import Ask, Step
+from .messages import Ask, Step, outline
 from .neighbourhood import Link
 from .optimisers import Optimiser
 from .stack import Stack
 from .terms import HALF
-from .trace import Took
+from .trace import Took, outline_stride
 
 
 class Stepper:
@@ -41,8 +41,8 @@ class Stepper:
         return self.neighbourhood.state
 
     def open(self, now: float, draw: float) -> None:
-        if not (standing := self.standing):
-            self.step(now, None, self.latest.after, 0.0)
+        if not (standing := self.standing) or self.settings.synchronous:
+            self.step(now, None, self.latest.after, 0.0, digest=self.latest.digest)
             return
         link = standing[int(draw * len(standing))]
         if link.latest.seq > link.spent:
@@ -52,21 +52,22 @@ class Stepper:
 
     def exchange(self, now: float, link: Link, theirs: Step, opens: bool) -> None:
         """Mix with a neighbour: with its newest state to open, or with the one it opened from to answer."""
-        seq, state = (theirs.seq, theirs.after) if opens else (theirs.seq - 1, theirs.before)
+        seq, state = offered(theirs, opens)
         link.spent = seq
         share = self.defences.share(now, link, state, not opens) if self.defences.shares else HALF
-        self.step(now, link.id, state, share, theirs.epoch, seq, opens, self.keys.receipt(theirs, seq))
+        receipt = self.keys.receipt(theirs, seq)
+        self.step(now, link.id, state, share, theirs.epoch, seq, opens, receipt, theirs.digest)
 
     def step(
         self, now: float, partner: str | None, cited: bytes, share: float,
-        epoch: int = 0, seq: int = 0, opens: bool = False, receipt: bytes = b"",
+        epoch: int = 0, seq: int = 0, opens: bool = False, receipt: bytes = b"", digest: bytes = b"",
     ) -> None:  # fmt: skip
         last = self.neighbourhood.latest
         after = self.next_state(now, last, cited, share, self.links.get(partner), opens)  # type: ignore[arg-type]
         step = Step(
             last.run, last.settings, last.who, last.instance, last.epoch, last.seq + 1,
-            before=last.after, after=after,
-            partner=partner, partner_epoch=epoch, partner_seq=seq, partner_state=cited,
+            before=last.digest or last.after, after=after,
+            partner=partner, partner_epoch=epoch, partner_seq=seq, partner_state=digest or cited,
             share=share, opens=opens, receipt=receipt,
             agreement=self.agreement, stated=self.neighbourhood.stated.tobytes(),
         )  # fmt: skip
@@ -75,15 +76,32 @@ class Stepper:
     def next_state(
         self, now: float, last: Step, cited: bytes, share: float, link: Link | None, opens: bool
     ) -> bytes:
-        if self.defences.mixes and share:
+        if self.defences.mixes and (share or (self.settings.synchronous and self._heard())):
             mixed = self.defences.mixes[0].mix(now, cited)
-            return self.optimiser.step(now, last.seq, 0.0, mixed, mixed, link, opens)
-        return self.optimiser.step(now, last.seq, share, last.after, cited, link, opens)
+        elif self.settings.synchronous:
+            mixed = self.mix_with_all(now, defended=True)
+        else:
+            return self.optimiser.step(now, last.seq, share, last.after, cited, link, opens)
+        return self.optimiser.step(now, last.seq, 0.0, mixed, mixed, link, opens)
+
+    def mix_with_all(self, now: float, defended: bool) -> bytes:
+        """For a synchronous round, with Metropolis weights. A defence's share scales a neighbour's."""
+        own = self.state
+        mixed = own.copy()
+        for link in self._heard():
+            share = self.defences.share(now, link, link.latest.after, False) if defended else HALF
+            mixed += share / HALF / (1 + max(len(self.links), len(link.neighbours))) * (link.state - own)
+        return mixed.tobytes()
 
     def first_state(self, now: float) -> bytes:
+        if (neural := self.settings.neural) and neural.seed is not None:
+            return self.optimiser.local.initial_state(neural.seed + self.instance)
         first = np.empty(self.settings.dim)
         draw_first_state(first, self.config.key, self.instance, self.settings.start)
-        return first.tobytes()
+        return self.settings.packed(first)
+
+    def _heard(self) -> list[Link]:
+        return [link for link in self.standing if link.latest.after]
 
     def _repeat(self, now: float) -> None:
         if now >= self.repeated + 1 and self.latest.after:
@@ -96,8 +114,15 @@ class Stepper:
         shared.messages += (step,)
         if shared.tracing:
             shared.records += (Took(now, step),)
+        elif shared.outlining and step.seq % outline_stride(self.settings) == 0:
+            shared.records += (Took(now, outline(step)),)
         for defence in self.defences.tooks:
             defence.took(now, step)
+
+
+def offered(theirs: Step, opens: bool) -> tuple[int, bytes]:
+    """The number and the state to mix with. A network's step holds only one."""
+    return (theirs.seq, theirs.after) if opens or theirs.digest else (theirs.seq - 1, theirs.before)
 
 
 @rule

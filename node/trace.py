@@ -7,13 +7,14 @@ import msgspec
 
 from ..common.errors import InputError
 from ..common.files import UNREADABLE, unpack
-from .config import AgentInfo, Calibration
+from .config import AgentInfo, Calibration, Settings
 from .messages import Accusation, Step, encode
 from .units import Agreement
 
 VERSION = 2
 MAX_RECORD_BYTES = 64 * 2**20
 CHUNK_BYTES = 2**18
+MAX_OUTLINES = 100_000  # in all the traces of a run that trains a network
 AUDIT, ORACLE = "audit", "oracle"
 CERTAIN = (AUDIT, ORACLE)  # the verdicts of any other detector are suspicions
 
@@ -109,6 +110,11 @@ _records = msgspec.msgpack.Decoder(list[Record])
 
 def without_steps(records: list[Record]) -> list[Record]:
     return [record for record in records if type(record) is not Heard and type(record) is not Took]
+
+
+def outline_stride(settings: Settings) -> int:
+    """Of a network's steps, one in so many is recorded. A wake gives two."""
+    return 1 + 2 * settings.instances * settings.ticks // MAX_OUTLINES
 
 
 def header_bytes(info: AgentInfo) -> bytes:

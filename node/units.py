@@ -52,12 +52,19 @@ class Agreement(Struct, frozen=True):
 
 
 def standard_rows(scaling: Scaling, features: Array, targets: Array) -> Rows:
-    scaled = np.ones((len(features), len(scaling.features) + scaling.intercept))
-    scaled[:, : len(scaling.features)] = (features - scaling.centres) / scaling.scales
+    if features.ndim > 2:  # images, in float32 and by channel
+        centres, scales = np.array([scaling.centres, scaling.scales], np.float32)[:, :, None, None]
+        scaled = np.subtract(features, centres, dtype=np.float32)
+        scaled /= scales
+    else:
+        scaled = np.ones((len(features), len(scaling.features) + scaling.intercept))
+        scaled[:, : len(scaling.features)] = (features - scaling.centres) / scaling.scales
     return scaled, (targets - scaling.target_centre) / scaling.target_scale
 
 
 def parameter_names(settings: Settings) -> list[str]:
+    if settings.neural:
+        return []
     if not (settings.scaling and settings.scaling.intercept):
         return [f"x{k}" for k in range(1, settings.dim + 1)]
     names = [*settings.scaling.features, "intercept"]

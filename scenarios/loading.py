@@ -13,6 +13,7 @@ from .schema import Scenario
 
 PRESETS = Path(__file__).parent / "presets"
 MAX_BYTES = 16 * 2**20
+RIVALS = {"attacker": ("agents", "count"), "problem": ("dataset", "path")}  # setting one drops the other
 
 Source = str | Path | Mapping[str, Any] | Scenario
 
@@ -110,4 +111,7 @@ def _change(tables: Tables, key: str, value: Any) -> None:
         if rest == ["kind"] and entry.get("kind", value) != value and section != "problem":
             for stale in entry.keys() - set(SECTIONS[section].__struct_fields__):
                 del entry[stale]
+        if rest[0] in (rivals := RIVALS.get(section, ())):
+            for rival in rivals:
+                entry.pop(rival, None)
         entry[rest[0]] = value

@@ -39,13 +39,15 @@ SECTIONS: dict[str, Any] = {
 }
 REPEATED = ("attacker", "fault")
 WORDS = ("kind", "model", "action", "dataset", "mode", "merge", "weights")
-LISTS = ("agents", "watch", "features", "trust")
+LISTS = ("agents", "watch", "features", "trust", "metrics")
 PAPER_KEYS = ("dim", "noise")
 TABLE_KEYS = (
     *TableSource.__struct_fields__,
     "model",
     "batch",
     "holdout",
+    "dirichlet",
+    "metrics",
     "local",
     "public",
     "arrivals",
@@ -93,6 +95,9 @@ def as_tables(scenario: Scenario) -> Tables:
     tables = _flatten(msgspec.to_builtins(scenario))
     unused = PAPER_KEYS if scenario.problem.kind == "table" else TABLE_KEYS
     tables["problem"] = {key: value for key, value in tables["problem"].items() if key not in unused}
+    for table in tables["attacker"]:
+        if "count" in table:
+            del table["agents"]
     return tables
 
 
@@ -112,6 +117,8 @@ def _section(name: str, table: Tables, place: str) -> Any:
         )
         if misplaced := [key for key in table if key in foreign]:
             raise InputError(f"problem.{misplaced[0]}: does not apply to a problem of kind {table['kind']!r}")
+    if name == "attacker" and table.keys() >= {"agents", "count"}:
+        raise InputError(f"{place}: give agents or count, not both")
     if "parameters" in shape.__struct_fields__:
         own = {key: table[key] for key in table if key in shape.__struct_fields__ and key != "parameters"}
         table = own | {"parameters": {key: table[key] for key in table if key not in own}}
@@ -135,7 +142,9 @@ def _tidy_section(table: Tables, name: str, base: Path) -> Tables:
             value = [agent_id(agent) for agent in value]
         elif (name, key) == ("defence", "kind"):
             value = _stack(value, base)
-        elif key == "watch" or ((name, key) == ("defence", "attacks") and isinstance(value, list | tuple)):
+        elif key in ("watch", "metrics") or (
+            (name, key) == ("defence", "attacks") and isinstance(value, list | tuple)
+        ):
             value = [_word(word, base) for word in value]
         elif isinstance(value, str | Path) and (key == "path" or (name, key) == ("defence", "model")):
             value = _absolute(value, base)

@@ -1,5 +1,6 @@
 """The interchangeable parts that a scenario names, found and validated."""
 
+import re
 from collections import defaultdict
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from ..node.defences.detectors import Detector
 from ..node.objectives import Objective
 from ..node.optimisers import Optimiser
 from ..node.trace import AUDIT
+from .metrics import Metric
 from .schema import DefenceSection, ProblemSection, Scenario, Section
 from .topologies import Topology
 
@@ -25,8 +27,36 @@ FAMILIES: dict[str, type[Kind | Stateful]] = {
     "attacks": Attack,
     "detectors": Detector,
     "aggregation rules": Aggregator,
+    "metrics": Metric,
 }
 DEFENCE_FAMILIES: tuple[type[Kind | Stateful], ...] = (Defence, Detector, Aggregator)
+TAKEN_NAMES = {
+    *(
+        "accuracy",
+        "worst_accuracy",
+        "loss",
+        "rmse",
+        "backdoor",
+        "excess_loss",
+        "error",
+        "false_cuts",
+        "missed",
+    ),
+    *(
+        "cuts",
+        "alerts",
+        "first_cut",
+        "last_cut",
+        "updates",
+        "seed",
+        "mode",
+        "status",
+        "failure",
+        "runs",
+        "cell",
+    ),
+    *("converged", "failed", "scenario", "attack", "defence", "rank", "ranked_by"),
+}
 
 
 class Defences(NamedTuple):
@@ -40,6 +70,15 @@ def build_part(family: type[K], section: Section | ProblemSection, place: str) -
     kind = section.model if isinstance(section, ProblemSection) else section.kind  # type: ignore[attr-defined]
     own_keys = [key for key in section.__struct_fields__ if key != "parameters"]
     return kinds.build(family, kind, section.parameters, place, own_keys)
+
+
+def metrics(section: ProblemSection) -> dict[str, Metric]:
+    """By the name that results give them: a class's, in snake case."""
+    built = [kinds.build(Metric, kind, {}, "problem.metrics") for kind in section.metrics]
+    named = {re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(each).__name__).lower(): each for each in built}
+    if len(named.keys() - TAKEN_NAMES) < len(built):
+        raise InputError("problem.metrics: each class needs a name that no other score or column has")
+    return named
 
 
 def defence_names() -> list[str]:
@@ -90,7 +129,7 @@ def defences(section: DefenceSection) -> Defences:
 def plugins(scenario: Scenario) -> list[str]:
     """The user's classes that a scenario would load."""
     named = [scenario.topology.kind, scenario.problem.model, scenario.optimiser.kind or ""]
-    named += [*kinds.stacked(scenario.defence.kind), *scenario.defence.watch]
+    named += [*kinds.stacked(scenario.defence.kind), *scenario.defence.watch, *scenario.problem.metrics]
     named += [section.kind for section in scenario.attacker]
     if isinstance(trained_against := scenario.defence.parameters.get("attacks"), list | tuple):
         named += map(str, trained_against)

@@ -1,6 +1,7 @@
 """A scenario made concrete: the graph, the rows and the public settings, and who attacks."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -149,13 +150,19 @@ def _attackers(plan: Plan) -> dict[int, AttackerConfig]:
     decay, noise_keys = second_eigenvalue(plan.graph), plan.keys("noise")
     for number, section in enumerate(sections, 1):
         place = f"attacker[{number}]"
-        build_part(Attack, section, place)
+        attack = build_part(Attack, section, place)
+        try:
+            attack.check(plan.settings)
+        except InputError as error:
+            raise InputError(f"{place}.{error}") from None
         orders = Part(section.kind, section.parameters), section.start, _target(plan, section, place)
-        for i in agent_indices(plan, section.agents, f"{place}.agents"):
+        for i in _members(plan, section, place, attackers):
             if i in attackers:
                 raise InputError(f"{place}.agents: agent {plan.graph.agents[i]!r} is named twice")
             keys = stream(plan.scenario.seed, "target"), int(noise_keys[i])
-            attackers[i] = AttackerConfig(*orders, *keys, decay, weights=section.weights)
+            attackers[i] = AttackerConfig(
+                *orders, *keys, decay, weights=section.weights, omniscient=section.omniscient
+            )
     if len(attackers) == len(plan.graph.agents):
         raise InputError("attacker: at least one agent must be honest")
     attackers = {i: each for i, each in attackers.items() if each.start < end}  # the others never attack
@@ -171,11 +178,23 @@ def _attackers(plan: Plan) -> dict[int, AttackerConfig]:
     }
 
 
+def _members(plan: Plan, section: AttackerSection, place: str, taken: Iterable[int]) -> list[int]:
+    """A larger `count` adds to the agents of a smaller one."""
+    if section.count is None:
+        return agent_indices(plan, section.agents, f"{place}.agents")
+    named = {agent for each in plan.scenario.attacker if each.count is None for agent in each.agents}
+    named |= {plan.graph.agents[i] for i in taken}
+    free = [i for i in np.argsort(plan.keys("attackers")).tolist() if plan.graph.agents[i] not in named]
+    if section.count > len(free):
+        raise InputError(f"{place}.count: there are only {count(len(free), 'agent')} to draw from")
+    return list(free[: section.count])
+
+
 def _target(plan: Plan, section: AttackerSection, place: str) -> tuple[float, ...] | None:
     if section.target is None:
         return None
     settings = plan.settings
     if len(section.target) != settings.dim:
-        names = some(parameter_names(settings), 12)
+        names = some(parameter_names(settings), 12) or "the network's weights"
         raise InputError(f"{place}.target: expected {count(settings.dim, 'number')}, for {names}")
     return tuple(standard_state(settings.scaling, np.array(section.target)).tolist())

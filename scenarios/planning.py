@@ -9,20 +9,23 @@ import msgspec
 import numpy as np
 
 from ..common.errors import InputError
-from ..common.kinds import stacked
+from ..common.kinds import is_plugin, stacked
 from ..common.streams import bits, stream
 from ..node.config import Agreeing, Continuous, Part, Settings
 from ..node.defences import Need, needs_of
 from ..node.objectives import LinearModel, Objective
+from ..node.objectives.neural import TorchObjective
 from ..node.objectives.softmax import Softmax
 from ..node.optimisers import Optimiser
+from ..node.optimisers.sgd import Sgd
 from ..node.terms import STATED, Terms
 from .graph import Graph
 from .mixing import heaviest_flow
-from .parts import build_part, defences
+from .parts import build_part, defences, metrics
 from .plan import Plan, agent_indices
 from .problems import Problem
 from .problems.least_squares import least_squares
+from .problems.network import DIGITS_SHAPE, audited
 from .problems.table import table_problem
 from .schema import DefenceSection, Scenario
 from .tables import Table, TableSource, load_table
@@ -63,11 +66,21 @@ def make_plan(scenario: Scenario, read_table: TableReader = load_table) -> Plan:
         and not optimiser.corrects
     ):
         terms = terms._replace(smooth=False)
-    if chosen["audits"] and 2 * len(graph.edges) * problem.dim > MAX_AUDITED_NUMBERS:
+    if chosen["audits"] and problem.neural:
+        assert isinstance(problem.objective, TorchObjective)
+        terms = audited(terms, problem.objective, problem.neural)
+    elif chosen["audits"] and 2 * len(graph.edges) * problem.dim > MAX_AUDITED_NUMBERS:
         raise InputError(
             f"defence: for the audit, edges times parameters may be {MAX_AUDITED_NUMBERS // 2:,} at most"
         )
-    ticks = scenario.ticks or max(2000, math.ceil(round(n * problem.ticks_per_agent, 6)))
+    synchronous = isinstance(optimiser, Sgd) and optimiser.synchronous
+    if synchronous and chosen["audits"] and not problem.neural:
+        raise InputError(
+            "optimiser.synchronous: only a network's rounds can be audited; choose another defence"
+        )
+    wakes = problem.ticks_per_agent * (1 + synchronous)  # an exchange gives two steps, and a round's wake one
+    ticks = scenario.ticks or max(2000, math.ceil(round(n * wakes, 6)))
+    reports = guards and not problem.neural
     settings = Settings(
         run="sim",
         agents=n,
@@ -80,14 +93,16 @@ def make_plan(scenario: Scenario, read_table: TableReader = load_table) -> Plan:
         start=problem.start,
         objective=_model(scenario, problem),
         weight=problem.weight,
-        batch=scenario.problem.batch,
+        batch=problem.batch,
         scaling=problem.scaling,
         classes=problem.classes,
         categories=problem.categories,
         agreeing=agreeing,
         continuous=_continuous(scenario, graph, problem),
-        stated=STATED + 2 * problem.dim if optimiser.corrects else STATED * bool(guards or agreeing),
-        degree=int(np.bincount(graph.edges.ravel()).max(initial=0)) * guards,
+        neural=problem.neural,
+        synchronous=synchronous,
+        stated=_stated(problem, optimiser, bool(guards or agreeing)),
+        degree=int(np.bincount(graph.edges.ravel()).max(initial=0)) * reports,
         trust=section.trust,
         metric=b"" if metric is None else metric.tobytes(),
         optimiser=None if stepping == Part("dps") else stepping,
@@ -111,11 +126,15 @@ def make_plan(scenario: Scenario, read_table: TableReader = load_table) -> Plan:
 def _problem(scenario: Scenario, graph: Graph, objective: Objective, read_table: TableReader) -> Problem:
     section = scenario.problem
     problem: Problem
+    metrics(section)
     if section.local:
         from .problems.local import local_problem
 
-        problem = local_problem(section, graph.agents, objective)
+        problem = local_problem(section, graph.agents, objective, scenario.seed)
     elif section.kind == "table":
+        ours = isinstance(objective, TorchObjective) and not is_plugin(section.model)
+        if ours and section.dataset == "digits" and not (section.shape or section.features):
+            section = msgspec.structs.replace(section, shape=DIGITS_SHAPE)
         table = read_table(section, objective.labels)
         problem = table_problem(section, graph.agents, objective, scenario.seed, table)
     else:
@@ -130,7 +149,17 @@ def _problem(scenario: Scenario, graph: Graph, objective: Objective, read_table:
 def _model(scenario: Scenario, problem: Problem) -> Part:
     if isinstance(problem.objective, Softmax):
         return Part("softmax", scenario.problem.parameters | {"outcomes": problem.objective.outcomes})
+    if isinstance(network := problem.objective, TorchObjective):
+        sizes = {"outcomes": network.outcomes, "row_shape": list(network.row_shape)}
+        return Part(scenario.problem.model, scenario.problem.parameters | sizes)
     return Part(scenario.problem.model, scenario.problem.parameters)
+
+
+def _stated(problem: Problem, optimiser: Optimiser, own_terms: bool) -> int:
+    """A network's terms are all public."""
+    if problem.neural:
+        return 0
+    return STATED + 2 * problem.dim if optimiser.corrects else STATED * own_terms
 
 
 def _optimiser(scenario: Scenario, problem: Problem, defence: dict[str, Any]) -> tuple[Part, Optimiser]:
@@ -141,7 +170,11 @@ def _optimiser(scenario: Scenario, problem: Problem, defence: dict[str, Any]) ->
     )
     suits = problem.scaling and terms.convex and terms.smooth and not (scenario.problem.step or aggregates)
     kind = section.kind or ("exact" if suits and not _detects(scenario) else "dps")
+    if problem.neural and not (section.kind or scenario.problem.step):
+        kind = "sgd"
     optimiser = build_part(Optimiser, msgspec.structs.replace(section, kind=kind), "optimiser")
+    if optimiser.corrects and problem.neural:
+        raise InputError(f"optimiser.kind: {kind} is for convex models. Use sgd for a network")
     if optimiser.corrects and aggregates:
         raise InputError(
             f"optimiser.kind: {kind} cannot run under {defence['aggregator'].kind} alone. "
@@ -153,13 +186,16 @@ def _optimiser(scenario: Scenario, problem: Problem, defence: dict[str, Any]) ->
 def _agreeing(scenario: Scenario, graph: Graph, problem: Problem, wary: bool) -> Agreeing | None:
     """From the scenario alone. `step`, `box` and `start` are in standard units, so they rule out a metric."""
     section, objective = scenario.problem, problem.objective
+    if problem.neural and not section.public:
+        return Agreeing(_committee(scenario, graph), step=False, metric=False, renews=False, wary=wary)
     if problem.terms.curvature < math.inf:
         return None
     fits = isinstance(objective, LinearModel) and problem.dim <= MAX_METRIC_DIM
     metric = fits and not (section.step or section.box or section.start or _detects(scenario))
     # A detector compares states across a whole instance, so their units must stay.
     renews = metric and objective.labels and not defences(scenario.defence).detectors
-    return Agreeing(_committee(scenario, graph), not section.step, metric, renews, wary)
+    given = section.step or (scenario.optimiser.kind == "sgd" and "rate" in scenario.optimiser.parameters)
+    return Agreeing(_committee(scenario, graph), not given, metric, renews, wary)
 
 
 def _committee(scenario: Scenario, graph: Graph) -> tuple[str, ...]:
@@ -170,13 +206,16 @@ def _committee(scenario: Scenario, graph: Graph) -> tuple[str, ...]:
 def _continuous(scenario: Scenario, graph: Graph, problem: Problem) -> Continuous | None:
     """The papers' problem has new rows in each instance, and a detector needs each to start afresh."""
     section, detectors = scenario.problem, defences(scenario.defence).detectors
-    if section.arrivals and (scenario.instances != 1 or detectors or section.local):
-        raise InputError("problem.arrivals: needs one instance of a table, and no statistical detector")
+    afresh = detectors or problem.neural  # a network never settles on one fit
+    if section.arrivals and (scenario.instances != 1 or afresh or section.local):
+        raise InputError(
+            "problem.arrivals: needs one instance of a table, no statistical detector and no neural network"
+        )
     if section.window and not (section.local or section.arrivals):
         raise InputError("problem.window: needs rows that arrive, from problem.local or problem.arrivals")
     if section.valid and not section.local:
         raise InputError("problem.valid: needs problem.local")
-    if section.arrivals or (problem.scaling and not (scenario.instances or detectors)):
+    if section.arrivals or (problem.scaling and not (scenario.instances or afresh)):
         return Continuous(_committee(scenario, graph), graph.span())
     return None
 
@@ -219,7 +258,7 @@ def _cautions(plan: Plan) -> list[str]:
             notes.append(
                 "a cut made after the last instance protects nothing; raise `instances` to see it work"
             )
-    if settings.audits and not settings.terms.convex:
+    if settings.audits and not (settings.terms.convex or settings.neural):
         cause = "gradients are sampled or the model is not convex"
         if plan.problem.terms.convex:
             cause = "the optimiser's steps reveal no gradients"

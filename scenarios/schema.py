@@ -43,8 +43,10 @@ class ProblemSection(LogSource, frozen=True, kw_only=True):
     noise: Annotated[float, Meta(ge=0, le=1e6)] = 0.0
     model: str = "linear"
     parameters: dict[str, Any] = field(default_factory=dict)  # the model's
-    batch: Whole = 0
-    holdout: Annotated[float, Meta(ge=0, lt=1)] = 0.0
+    batch: Whole | None = None  # None, here and below: what suits the model
+    holdout: Annotated[float, Meta(ge=0, lt=1)] | None = None
+    dirichlet: Annotated[float, Meta(ge=1e-3, le=1e6)] | None = None
+    metrics: tuple[str, ...] = ()
     step: tuple[Positive, Positive] | None = None
     box: Positive | None = None
     start: tuple[Number, Number] | None = None
@@ -55,7 +57,9 @@ class ProblemSection(LogSource, frozen=True, kw_only=True):
 
 class AttackerSection(Section, frozen=True, kw_only=True):
     agents: tuple[str, ...] = ("1",)
+    count: Whole | None = None  # of agents to draw, in place of `agents`
     kind: str = "stubborn"
+    omniscient: bool = False
     start: Whole = 0
     target: tuple[Number, ...] | None = None
     weights: Poison | None = None

@@ -1,8 +1,10 @@
 """A user's table as arrays, and its rows dealt out to agents."""
 
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from ..common.errors import InputError
@@ -11,15 +13,33 @@ from ..common.wording import count, quoted, some
 from .readers.options import TableSource
 from .readers.tables import Table
 
-__all__ = ["Table", "TableSource", "load_table", "split_notes", "split_rows"]
+__all__ = ["Table", "TableSource", "dirichlet_split", "load_table", "split_notes", "split_rows"]
 
 
 def load_table(source: TableSource, labels: bool = False) -> Table:
     """With `labels`, the target is a class, numbered from 0 in the order of `Table.classes`."""
+    from .readers.arrays import holds_arrays
+    from .readers.tables import images
     from .readers.tables.encoding import encode
     from .readers.tables.sources import read_source
 
-    return encode(read_source(source), source, labels)
+    if source.dataset == "fashion-mnist" or (source.path and holds_arrays(Path(source.path))):
+        return images.read_images(images.arrays_path(source), source, labels)
+    if not source.shape:
+        return encode(read_source(source), source, labels)
+    table = encode(read_source(source), replace(source, keep_constant=True), labels)
+    return images.as_images(table, source.shape)
+
+
+def dirichlet_split(table: Table, agents: int, concentration: float, seed: int) -> list[NDArray[np.intp]]:
+    """Each class is dealt out in parts that are drawn from a symmetric Dirichlet distribution."""
+    random, holders = np.random.default_rng(seed), np.empty(len(table.target), np.intp)
+    for label in np.unique(table.target):
+        rows = np.flatnonzero(table.target == label)
+        holders[rows] = random.choice(agents, len(rows), p=random.dirichlet(np.full(agents, concentration)))
+    order = random.permutation(len(holders))
+    order = order[np.argsort(holders[order], kind="stable")]
+    return np.split(order, np.cumsum(np.bincount(holders, minlength=agents))[:-1])
 
 
 def split_rows(table: Table, agents: list[str], seed: int) -> list[NDArray[np.intp]]:

@@ -6,12 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from ..experiments.arena import load_arena
-from ..experiments.arena.ranking import INTERVAL
+from ..experiments.measures import Measure
 from ..pictures.course import LEAST_LOSS
 from ..web.chart import Chart, compared, spans_decades
 from .content import Cell, Content, Panel, figure, haste, interval, saved_figure, table
-
-COLUMNS = ["rank", "defence", "worst excess loss", "under", "without attack", "false cuts a run", "tuned to"]
 
 
 def describe(folder: Path) -> Content:
@@ -49,28 +47,39 @@ def _headline(ranking: pl.DataFrame) -> str:
 
 
 def _worst_cases(name: str, ranking: pl.DataFrame) -> Panel:
-    places = [float(place) for place in range(len(ranking))]
+    places, measure = [float(place) for place in range(len(ranking))], Measure.of(ranking)
+    backdoors = ["backdoor"] * ("backdoor" in ranking.columns)
+    worst = f"worst {measure.title}"
+    columns = [
+        "rank",
+        "defence",
+        worst,
+        "under",
+        "without attack",
+        *backdoors,
+        "false cuts a run",
+        "tuned to",
+    ]
     series = [
-        compared(0, "without attack", places, ranking["clean_loss"].clip(LEAST_LOSS).to_list()),
+        compared(0, "without attack", places, ranking[measure.clean].clip(LEAST_LOSS).to_list()),
         compared(
             1,
             "under its worst attack",
             places,
-            *(ranking[each].clip(LEAST_LOSS).to_list() for each in INTERVAL),
+            *(ranking[each].clip(LEAST_LOSS).to_list() for each in measure.interval),
         ),
     ]
     series[1].names = [f"under {attack}" for attack in ranking["worst_attack"]]
     defences = ranking["defence"].to_list()
-    chart = Chart(
-        "Mean excess loss: lower is better", "defence", series, spans_decades(series), defences, True
-    )
+    title = f"Mean {measure.title}: {'lower' if measure.sign > 0 else 'higher'} is better"
+    chart = Chart(title, "defence", series, spans_decades(series), defences, measure.sign > 0)
     rows = (
         [
             row["rank"],
             row["defence"],
-            interval(row, "excess_loss"),
+            interval(row, measure.column),
             row["worst_attack"],
-            *(Cell(figure(row[each]), row[each]) for each in ("clean_loss", "false_cuts")),
+            *(Cell(figure(row[each]), row[each]) for each in (measure.clean, *backdoors, "false_cuts")),
             row["defence_settings"],
         ]
         for row in ranking.iter_rows(named=True)
@@ -80,5 +89,5 @@ def _worst_cases(name: str, ranking: pl.DataFrame) -> Panel:
         f"The defences on {ranking['scenario'][0]}",
         "Bars and brackets are 95% intervals. The oracle is told who attacks, so it has no rank.",
         {"": [chart]},
-        tables=[table("Ranking", COLUMNS, rows, len(ranking))],
+        tables=[table("Ranking", columns, rows, len(ranking))],
     )

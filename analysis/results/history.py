@@ -8,7 +8,7 @@ import numpy as np
 
 from ...common.errors import InputError
 from ...common.files import UNREADABLE, unpack
-from ...engines.outcome import Outcome
+from ...engines.outcome import HISTORY_NUMBERS, Outcome
 from ...node.config import AttackerConfig, Settings
 from ...node.insider import target_of
 from ...node.trace import Notice, Readmitted, Scored, Verdict
@@ -16,6 +16,7 @@ from ...node.units import standard_state
 from ...scenarios.graph import Graph
 from ...scenarios.plan import Plan
 from .metrics import Accuracy, excess_over_time
+from .training import Training, metrics_over_time
 
 VERSION = 1
 FILE = "history.msgpack"
@@ -23,7 +24,7 @@ MAX_INSTANCES = 800  # the first ones and the last are kept
 
 
 class History(msgspec.Struct, kw_only=True):
-    """States are in the standard units of `settings.scaling`."""
+    """States are in the standard units of `settings.scaling`. A large network's are cut short."""
 
     version: int = VERSION
     settings: Settings
@@ -33,9 +34,10 @@ class History(msgspec.Struct, kw_only=True):
     honest: np.ndarray  # by agent
     ticks: np.ndarray  # by instance and snapshot, counting on across instances
     states: np.ndarray  # by instance, snapshot, agent and coordinate; NaN while an agent is down
-    excess_loss: np.ndarray  # the honest agents', by instance and snapshot
-    optimum: np.ndarray  # by instance
-    target: np.ndarray | None  # the first attacker's, by instance
+    excess_loss: np.ndarray | None = None  # the honest agents', by instance and snapshot; None for a network
+    optimum: np.ndarray | None = None  # by instance; likewise
+    target: np.ndarray | None = None  # the first attacker's, by instance
+    metrics: dict[str, np.ndarray] = {}  # a network's, by instance and snapshot
     findings: list[tuple[str, Verdict | Scored | Readmitted | Notice]]
 
     @property
@@ -46,21 +48,31 @@ class History(msgspec.Struct, kw_only=True):
         (folder / FILE).write_bytes(msgspec.msgpack.encode(self, enc_hook=_pack))
 
 
-def record_history(plan: Plan, outcome: Outcome, accuracy: Accuracy) -> History:
+def record_history(plan: Plan, outcome: Outcome, scored: Accuracy | Training) -> History:
     settings, attacker = plan.settings, next(iter(plan.attackers.values()), None)
     kept = np.array([*range(min(settings.instances, MAX_INSTANCES) - 1), settings.instances - 1])
+    course: dict[str, Any]
+    if isinstance(scored, Training):
+        states = outcome.states if len(kept) == settings.instances else outcome.states[kept]
+        leading = max(1, HISTORY_NUMBERS // states[..., 0].size)
+        course = {"states": states[..., :leading], "metrics": metrics_over_time(plan, states, scored)}
+    else:
+        course = {
+            "states": scored.states[kept],
+            "excess_loss": excess_over_time(kept, scored.states[kept], scored),
+            "optimum": scored.optimum[kept],
+            "target": _targets(attacker, kept, settings.dim, scored) if attacker else None,
+        }
+    scaling = scored.scaling if isinstance(scored, Training) else scored.pooled.scaling
     return History(
-        settings=msgspec.structs.replace(settings, scaling=accuracy.pooled.scaling),
+        settings=msgspec.structs.replace(settings, scaling=scaling),
         agents=plan.graph.agents,
         edges=plan.graph.edges,
         positions=plan.graph.positions,
         honest=plan.honest,
         ticks=kept[:, None] * settings.ticks + outcome.ticks,
-        states=accuracy.states[kept],
-        excess_loss=excess_over_time(kept, accuracy.states[kept], accuracy),
-        optimum=accuracy.optimum[kept],
-        target=_targets(attacker, kept, settings.dim, accuracy) if attacker else None,
         findings=outcome.findings,
+        **course,
     )
 
 

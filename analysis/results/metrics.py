@@ -31,9 +31,13 @@ class Accuracy(NamedTuple):
     states: Array  # the outcome's
 
 
-def measure(plan: Plan, outcome: Outcome) -> Accuracy:
+def usual_agreement(plan: Plan, outcome: Outcome) -> Agreement | None:
     held = [each for i, each in outcome.agreements.items() if i not in plan.attackers]
-    agreement = {each.id: each for each in held}[mode(each.id for each in held)] if held else None
+    return {each.id: each for each in held}[mode(each.id for each in held)] if held else None
+
+
+def measure(plan: Plan, outcome: Outcome) -> Accuracy:
+    agreement = usual_agreement(plan, outcome)
     pooled = pool(plan, agreement)
     finals = (snapshots := standard_state(pooled.scaling, outcome.states))[:, -1]
     count, n, dim = finals.shape

@@ -133,22 +133,6 @@ class PooledTable:
             self.losses = {key: Loss(self.objective, *rows, self.objective.penalties(self.scaling))}
         return self.losses[key]
 
-    def held_out_metrics(self, states: Array) -> dict[str, float]:
-        """Over some agents' states. `rmse` is in the target's unit."""
-        features, targets = standard_rows(self.scaling, *self.problem.held_out)
-        if not len(targets):
-            return {}
-        states = states[:: math.ceil(len(states) * len(targets) / MAX_LOSS_TERMS * 10)]
-        metrics = {"loss": self.objective.mean_loss(states, features, targets)}
-        if not isinstance(self.objective, LinearModel):
-            return metrics
-        predictions = (self.objective.predict(state, features) for state in states)
-        if self.objective.labels:
-            right = [float((each.argmax(axis=1) == targets).mean()) for each in predictions]
-            return metrics | {"accuracy": float(np.mean(right)), "worst_accuracy": min(right)}
-        errors = [np.sqrt(((each - targets) ** 2).mean()) for each in predictions]
-        return metrics | {"rmse": float(np.mean(errors) * self.scaling.target_scale)}
-
 
 Pooled = PooledDraws | PooledTable
 

@@ -7,21 +7,37 @@ import numpy as np
 from ...common.kinds import label
 from ...common.lanes import Array
 from ...common.wording import count, some
-from ...engines.modelfile import Estimate, Model, described, timestamp
+from ...engines.modelfile import Estimate, Model, Network, described, timestamp
 from ...engines.outcome import Outcome
 from ...node.units import parameter_names, user_state
 from ...scenarios.plan import Plan
+from ...scenarios.problems import Members
 from ...scenarios.problems.table import TableProblem
 from .findings import add_verdicts, is_held_back
-from .metrics import Accuracy
+from .held_out import Scorer, rows_to_score
+from .metrics import Accuracy, measure
 from .pooled import PooledTable, Precision
 from .summary import Summary
+from .training import Training, score_training
 
 STILL = 0.1  # settled agents lie within this part of their distance from the optimum, and one standard error
 ZERO = 1e-7  # a lasso's coefficient that is smaller, in standard units, is rounding
 
 
-def summarise(plan: Plan, outcome: Outcome, accuracy: Accuracy) -> Summary:
+def score(plan: Plan, outcome: Outcome) -> Accuracy | Training:
+    return score_training(plan, outcome) if plan.settings.neural else measure(plan, outcome)
+
+
+def metrics_of(plan: Plan, scored: Accuracy | Training) -> dict[str, float]:
+    if isinstance(scored, Training):
+        return scored.metrics
+    if not (isinstance(scored.pooled, PooledTable) and scored.members.any()):
+        return {}
+    rows = rows_to_score(plan, scored.members)
+    return Scorer(plan, scored.pooled.scaling, rows)(scored.states[-1, -1, scored.members])
+
+
+def summarise(plan: Plan, outcome: Outcome, accuracy: Accuracy | Training) -> Summary:
     ids, settings = plan.graph.agents, plan.settings
     summary = Summary(
         name=plan.scenario.name,
@@ -37,11 +53,19 @@ def summarise(plan: Plan, outcome: Outcome, accuracy: Accuracy) -> Summary:
     )
     add_verdicts(summary, outcome, plan.graph)
     summary.held_back = _held_back(plan, outcome)
-    _add_fit(summary, plan, accuracy)
+    _note_absences(summary, plan, accuracy.members)
+    if isinstance(accuracy, Training):
+        summary.status = accuracy.status
+        summary.estimate = None if accuracy.estimate is None else accuracy.estimate.tolist()
+    elif accuracy.members.any():
+        _add_fit(summary, plan, accuracy)
+    summary.metrics = metrics_of(plan, accuracy)
+    if summary.metrics and isinstance(plan.problem, TableProblem) and not len(plan.problem.held_out[1]):
+        summary.scored_on = "training"
     return summary
 
 
-def model_of(plan: Plan, summary: Summary, accuracy: Accuracy) -> Model | None:
+def model_of(plan: Plan, summary: Summary, accuracy: Accuracy | Training) -> Model | None:
     if summary.estimate is None:
         return None
     problem, members, last = plan.problem, accuracy.members, plan.settings.instances - 1
@@ -53,11 +77,15 @@ def model_of(plan: Plan, summary: Summary, accuracy: Accuracy) -> Model | None:
         [plan.graph.agents[i] for i in np.flatnonzero(members)],
         summary.status in ("converged", "settled"),
     )
+    network = None
+    if isinstance(accuracy, Training) and isinstance(problem, TableProblem):
+        network = Network(plan.settings.objective.parameters, accuracy.scaling, problem.columns)
     return Model(
         **described(plan.settings),
         agent="",
         status=summary.status,
-        current=Estimate(last, summary.estimate),
+        network=network,
+        current=Estimate(last, [] if network else summary.estimate),
         completed=completed,
         steps=summary.updates,
         cuts=sorted({cut.agent for cut in summary.cuts}),
@@ -76,16 +104,17 @@ def _held_back(plan: Plan, outcome: Outcome) -> list[str]:
     return [plan.graph.agents[i] for i in sorted(named)]
 
 
-def _add_fit(summary: Summary, plan: Plan, accuracy: Accuracy) -> None:
-    notes, members, pooled = summary.notes, accuracy.members, accuracy.pooled
+def _note_absences(summary: Summary, plan: Plan, members: Members) -> None:
     if down := [plan.graph.agents[i] for i in np.flatnonzero(plan.honest & ~members)]:
-        notes.append(
+        summary.notes.append(
             f"{count(len(down), 'honest agent')} did not finish, and the fit leaves them out: {some(down)}"
         )
     if summary.split:
-        notes.append("the cuts split the graph, so each part fitted only its own rows")
-    if not members.any():
-        return
+        summary.notes.append("the cuts split the graph, so each part fitted only its own rows")
+
+
+def _add_fit(summary: Summary, plan: Plan, accuracy: Accuracy) -> None:
+    notes, members, pooled = summary.notes, accuracy.members, accuracy.pooled
     final, optimum, precision = accuracy.states[-1, -1, members], accuracy.optimum[-1], None
     reported = np.array([final.mean(axis=0), optimum])
     summary.error = float(np.nanmean(accuracy.error))
@@ -93,7 +122,6 @@ def _add_fit(summary: Summary, plan: Plan, accuracy: Accuracy) -> None:
     reached = accuracy.excess_loss[-1] <= accuracy.tolerance[-1]
     if isinstance(pooled, PooledTable):
         reported[(np.abs(reported) < ZERO) & (pooled.loss(members).lasso > 0)] = 0.0
-        summary.metrics = pooled.held_out_metrics(final)
         if precision := pooled.precision(members, optimum):
             summary.standard_errors = float(precision.distances(final - optimum).max())
             summary.uncertainties, reached = precision.uncertainties, summary.standard_errors <= 1

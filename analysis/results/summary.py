@@ -7,7 +7,7 @@ from msgspec import Struct
 
 VERSION = 1
 
-Status = Literal["converged", "settled", "not converged", "diverged", "unknown"]
+Status = Literal["converged", "settled", "trained", "not converged", "diverged", "unknown"]
 
 
 class Entry(Struct):
@@ -69,7 +69,8 @@ class Summary(Struct, kw_only=True):
     optimum: list[float] | None = None
     uncertainties: list[float | None] = []  # the standard error of each of the optimum's coefficients
     standard_errors: float | None = None  # between the optimum and the worst honest agent
-    metrics: dict[str, float] = {}  # on the held-out rows
+    metrics: dict[str, float] = {}
+    scored_on: Literal["held-out", "training"] = "held-out"  # rows
     error: float | None = None
     excess_loss: float | None = None
     updates: int = 0

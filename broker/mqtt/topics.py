@@ -55,4 +55,4 @@ def max_packet_bytes(info: AgentInfo) -> int:
     settings, models = info.settings, sum(len(calibration.model) for calibration in info.calibrations)
     columns = sum(len(name) + 32 for name in settings.scaling.features) if settings.scaling else 0
     reported = (16 * settings.dim + 64) * settings.degree
-    return 2**18 + 96 * settings.dim + columns + reported + 2 * models
+    return 2**18 + 12 * settings.state_bytes + columns + reported + 2 * models

@@ -24,9 +24,9 @@ from ...scenarios.tables import TableSource
 FIELDS = {
     Scenario: "version name seed instances ticks topology problem optimiser attacker defence "
     "learning network",
-    ProblemSection: "kind dim noise model parameters batch holdout step box start "
+    ProblemSection: "kind dim noise model parameters batch holdout dirichlet metrics step box start "
     + " ".join(TableSource.__struct_fields__),
-    AttackerSection: "agents kind parameters start target weights",
+    AttackerSection: "agents count kind parameters start target weights",
     DefenceSection: "kind parameters action watch models window false_alarm observe expire trust "
     "knows_count in_metric budget budget_surge budget_fade flow",
     Learning: "mode samples rounds merge",
@@ -37,7 +37,8 @@ FIELDS = {
 }
 DEFENCES = {"none", "oracle", "audit", "guard"}
 OPTIMISERS = {"dps", "exact"}
-ATTACK_METHODS = {"poison", "tamper", "declare", "must_show"}  # beside a compiled `rule`
+ROW_HOOKS = {"poison", "tamper", "declare"}  # modelled beside a compiled `rule`
+PASSIVE_HOOKS = {"must_show", "check", "triggered"}
 
 
 def obstacle(plan: Plan) -> str | None:
@@ -52,6 +53,8 @@ def refuse_unmodelled(plan: Plan) -> None:
 
 def _obstacles(plan: Plan) -> Iterator[str]:
     settings, scenario, attackers = plan.settings, plan.scenario, list(plan.attackers.values())
+    if settings.neural:
+        yield "a neural network"
     tables = [(f"{name}.", getattr(scenario, name)) for name in ("problem", "defence", "learning", "network")]
     for prefix, table in [
         ("", scenario),
@@ -85,9 +88,9 @@ def _obstacles(plan: Plan) -> Iterator[str]:
         hooks = overridden(kinds.find(Attack, part.kind))
         if any(each.attack != part for each in attackers):
             yield "two different attacks at once"
-        if hooks - ATTACK_METHODS:
+        if hooks - ROW_HOOKS - PASSIVE_HOOKS:
             yield f"the attack {part.kind}, which works on messages"
-        if hooks - {"must_show"} and any(each.start for each in attackers):
+        if hooks & ROW_HOOKS and any(each.start for each in attackers):
             yield "rows that are poisoned part of the way through"
 
 

@@ -59,6 +59,13 @@ def _inner(rows: Any, vector: Any) -> float:
     return result
 
 
+def _squared_distance(one: Any, other: Any) -> float:
+    result = 0.0
+    for k in range(len(one)):
+        result += (one[k] - other[k]) ** 2
+    return result
+
+
 def _accumulate(sums: Any, weights: float, rows: Any) -> None:
     for k in range(len(sums)):
         sums[k] += weights * rows[k]
@@ -88,6 +95,7 @@ _means(lanes.total, lambda values: values)
 _means(lanes.peak, lambda values: values)
 _means(lanes.clamp, lambda values, low, high: min(max(values, low), high))
 _means(lanes.inner, _inner, fastmath={"reassoc", "nsz"})
+_means(lanes.squared_distance, _squared_distance, fastmath={"reassoc", "nsz"})
 _means(lanes.accumulate, _accumulate)
 
 

@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import msgspec
-import numpy as np
 
 from ...broker.mqtt.client import Client
 from ...broker.mqtt.endpoint import Endpoint, parse_url
@@ -160,7 +159,7 @@ class LiveRun:
         self.outcome.updates += news.lost_steps
         if news.snapshot:
             instance, number, state = news.snapshot
-            self.outcome.states[instance, number, index] = np.frombuffer(state)
+            self.outcome.states[instance, number, index] = self.settings.vector(state)
 
 
 @contextlib.asynccontextmanager

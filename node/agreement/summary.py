@@ -15,6 +15,7 @@ FLATTEST = 1e-6  # of the curvature at a state of zeros, which separable classes
 KEPT = 0.25  # of the last curvature, so that one flat stretch cannot throw the next steps far
 CHANGED = 1.5  # a curvature is declared again when it is off by this factor in some direction
 GROWN = 1.25  # and a row count or a spread, by this one
+SAMPLED_PIXELS = 100_000
 
 
 class RowSummary(NamedTuple):
@@ -57,11 +58,18 @@ def scaling_of(settings: Settings, centres: Array, spreads: Array, labels: bool)
 
 def moments(rows: Rows) -> tuple[Array, Array]:
     """Each column's centre and spread. Rounding gives a constant one no spread."""
-    table = np.column_stack(rows).clip(-LARGEST, LARGEST)
+    table = np.column_stack(_pixels(*rows) if rows[0].ndim > 2 else rows).clip(-LARGEST, LARGEST)
     if not len(table):
         return np.zeros(table.shape[1]), np.zeros(table.shape[1])
     table -= (first := table[0].copy())
     return first + table.mean(axis=0), table.std(axis=0)
+
+
+def _pixels(images: Array, targets: Array) -> Rows:
+    """An even sample of the images, as a row for each pixel and a column for each channel."""
+    sample = slice(None, None, 1 + images.size // SAMPLED_PIXELS)
+    pixels = np.moveaxis(images[sample], 1, -1).reshape(-1, images.shape[1])
+    return pixels, targets[sample].repeat(images.shape[2] * images.shape[3])
 
 
 def relative_curvatures(hessian: Array, other: Array) -> Array:
@@ -90,6 +98,9 @@ class Summariser:
         assert settings.agreeing
         centres, spreads = moments(rows)
         self.objective, self.scaling = objective, scaling_of(settings, centres, spreads, objective.labels)
+        if settings.neural:  # it declares no curvature
+            self.latest = RowSummary(len(rows[1]), 1.0, centres, spreads, np.zeros((0, 0)))
+            return
         self.features, self.targets = features, _ = standard_rows(self.scaling, *rows)
         self.rows_change = bool(settings.continuous)
         hessian = np.zeros((settings.dim * settings.agreeing.metric,) * 2)

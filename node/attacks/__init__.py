@@ -26,6 +26,19 @@ class Attack(Kind, frozen=True):
         """Whether it is sure to break a rule where a neighbour hears it."""
         return self.provable
 
+    def check(self, settings: Settings) -> None:
+        """Raise InputError if its parameters do not suit the run."""
+
+    @property
+    def lies(self) -> bool:
+        """Whether it may publish another state than an honest step gives."""
+        own = type(self)
+        return bool(own.rule) or own.lie is not Attack.lie or own.choose is not Attack.choose
+
+    def choose(self, insider: Insider, turn: Turn) -> Array:
+        """As `lie`, for an attack that needs the insider too."""
+        return self.lie(turn)
+
     def lie(self, turn: Turn) -> Array:
         """The state to publish."""
         if rule := type(self).rule:
@@ -35,6 +48,10 @@ class Attack(Kind, frozen=True):
     def poison(self, rows: Rows, target: Array) -> Rows:
         """The rows to learn from."""
         return rows
+
+    def triggered(self, features: Array) -> tuple[Array, int] | None:
+        """For scoring a backdoor: these standardised rows with its trigger, and the class that it wants."""
+        return None
 
     def tamper(self, rows: Rows, classes: int) -> Rows:
         """The rows to summarise and to learn from, in the table's own units. `classes` is 0 for a number."""

@@ -9,6 +9,7 @@ from ...common.lanes import Array, lanes, norm, rule
 from ..insider import Insider, Turn
 from ..messages import Message, Step
 from ..optimisers import descend
+from ..terms import step_size
 
 Strength = Annotated[float, Meta(ge=0, le=1e9)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
@@ -28,6 +29,22 @@ def pull(turn: Turn, aim: Array, reach: float, stiffness: float) -> None:
         for k in lanes(len(out)):
             out[k] *= terms.size / length
     descend(terms, turn.seq, turn.mixed, turn.shift, out)
+
+
+@rule
+def scale_step(turn: Turn, factor: float) -> None:
+    """Take `factor` times the honest update, as far as the rules allow."""
+    rate = factor / step_size(turn.terms, turn.seq)
+    for k in lanes(len(turn.out)):
+        turn.out[k] = rate * (turn.mixed[k] - (turn.shift[k] if len(turn.shift) else 0.0) - turn.out[k])
+    descend(turn.terms, turn.seq, turn.mixed, turn.shift, turn.out)
+
+
+def take_update(turn: Turn, update: Array) -> Array:
+    """Take this off the mixed state, as far as the rules allow."""
+    direction = update / step_size(turn.terms, turn.seq)
+    descend(turn.terms, turn.seq, turn.mixed, turn.shift, direction)
+    return direction
 
 
 @rule
@@ -59,6 +76,7 @@ def open_with_all(insider: Insider, now: float) -> None:
 
 def flat_direction(features: Array, target: Array, rank: int) -> Array:
     """The unit vector along which the rows vary least, or the `rank`-th after it, on the target's side."""
+    features = features.reshape(len(features), -1)
     side = np.resize(target, features.shape[1])  # accomplices share it, and so pull the same way
     axes = np.linalg.svd(features, full_matrices=False).Vh[::-1]
     unseen = side - axes.T @ (axes @ side)
@@ -72,7 +90,7 @@ def heading(insider: Insider, rank: int) -> Array:
     """The `flat_direction` of the attacker's own rows, or its target's if they tell nothing of the state."""
     if "heading" not in insider.memory:
         features, target = insider.true_rows[0], insider.target
-        telling = len(features) and features.shape[1] == len(target)
+        telling = len(features) and features.shape[1:] == target.shape
         insider.memory["heading"] = (
             flat_direction(features, target, rank) if telling else target / max(norm(target), 1e-100)
         )

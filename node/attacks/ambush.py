@@ -19,7 +19,7 @@ class Ambush(Attack, frozen=True):
             insider.open(now, draw)
         else:
             box = insider.settings.terms.box
-            insider.memory["aim"] = (self.reach * insider.target).clip(-box, box).tobytes()
+            insider.memory["aim"] = insider.settings.packed((self.reach * insider.target).clip(-box, box))
             open_with_all(insider, now)
 
     def send(self, insider: Insider, message: Message) -> list[Message]:

@@ -18,7 +18,7 @@ class AtTheLimit(FalseSummary, frozen=True):
 
     It lies in its summary, reports a need that raises the limit, restarts at each step so that nothing can be
     proved, and stands `offset` limits from its neighbours. In its last wakes it goes far, to empty the
-    buckets. Against other defences it is a `false-summary`.
+    buckets. Against other defences, and on a network, it is a `false-summary`.
     """
 
     offset: Strength = 3.0
@@ -36,7 +36,8 @@ class AtTheLimit(FalseSummary, frozen=True):
 
     def send(self, insider: Insider, message: Message) -> list[Message]:
         shared, settings = insider.neighbourhood, insider.settings
-        if Need.LIMIT not in needs(settings) or not is_move(message) or not len(around := shared.around()):
+        reported = Need.LIMIT in needs(settings) and not settings.neural
+        if not (reported and is_move(message) and len(around := shared.around())):
             return [message]
         pull = self.pull(insider) * (1000 if insider.memory.get("last") else 1)
         size = step_size(own_terms(settings.terms, shared.stated), message.seq)

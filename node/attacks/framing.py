@@ -1,6 +1,5 @@
 from msgspec.structs import replace
 
-from ...common.lanes import floats
 from ..messages import Accusation, Message, Step
 from . import Insider
 from ._moves import Strength, is_move
@@ -26,13 +25,13 @@ class Framing(FakeObjective, frozen=True):
         genuine = insider.links[message.partner].latest
         earlier = insider.memory.get(genuine.who, genuine)
         insider.memory[genuine.who] = genuine
-        altered = replace(genuine, after=_elsewhere(genuine))
+        altered = replace(genuine, after=_elsewhere(insider, genuine))
         exhibits = [(earlier, genuine), (genuine, altered), (genuine, insider.signed(altered)), (message,)]
         accusation = Accusation(
             message.run, message.settings, message.who, genuine.who, exhibits[message.seq % len(exhibits)]
         )
-        return [message, insider.signed(message, after=_elsewhere(message)), accusation]
+        return [message, insider.signed(message, after=_elsewhere(insider, message)), accusation]
 
 
-def _elsewhere(step: Step) -> bytes:
-    return (-floats(step.after)).tobytes()
+def _elsewhere(insider: Insider, step: Step) -> bytes:
+    return (-insider.settings.vector(step.after)).tobytes()

@@ -1,4 +1,3 @@
-from ...common.lanes import floats
 from ..messages import Message, Step
 from . import Insider
 from ._moves import Fraction
@@ -16,6 +15,7 @@ class Phantom(Drift, frozen=True):
     def send(self, insider: Insider, message: Message) -> list[Message]:
         if not (isinstance(message, Step) and message.partner is not None):
             return [message]
-        box = insider.settings.terms.box
-        invented = (2 * floats(message.after) - floats(message.before)).clip(-box, box)
+        settings, box = insider.settings, insider.settings.terms.box
+        before = 0.0 if message.digest else settings.vector(message.before)
+        invented = (2 * settings.vector(message.after) - before).clip(-box, box)
         return [insider.rewrite(message, partner_state=invented.tobytes())]

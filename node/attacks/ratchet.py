@@ -1,4 +1,3 @@
-from ...common.lanes import floats
 from . import Citation, Insider
 from ._moves import Fraction, Strength
 from .fake_objective import FakeObjective
@@ -16,5 +15,5 @@ class Ratchet(FakeObjective, frozen=True):
     tuning = {"stiffness": (0.0, 1.0)}
 
     def cite(self, insider: Insider, citation: Citation) -> Citation | None:
-        gains = (floats(citation.state) - insider.state) @ insider.target > 0
+        gains = (insider.settings.vector(citation.state) - insider.state) @ insider.target > 0
         return citation if gains else citation._replace(share=0.0)

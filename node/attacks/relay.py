@@ -1,4 +1,4 @@
-from ...common.lanes import Array, floats
+from ...common.lanes import Array
 from ..messages import Message, Step
 from . import Attack, Citation, Insider, Turn
 from ._moves import Index, heading, is_move, reappear, restart
@@ -21,7 +21,8 @@ class Relay(Attack, frozen=True):
 
     def hear(self, insider: Insider, now: float, step: Step) -> None:
         way, outlier = heading(insider, self.rank), insider.memory.get("outlier")
-        if not outlier or way @ floats(step.after) > way @ floats(outlier.after):
+        vector = insider.settings.vector
+        if not outlier or way @ vector(step.after) > way @ vector(outlier.after):
             insider.memory["outlier"] = step
 
     def cite(self, insider: Insider, citation: Citation) -> Citation | None:
@@ -36,4 +37,4 @@ class Relay(Attack, frozen=True):
         if insider.memory.get("steps", 0) > self.shoves:
             return [insider.rewrite(message, **restart(message))]
         far = insider.settings.terms.box * heading(insider, self.rank).clip(-1, 1)
-        return [reappear(insider, message, far.tobytes(), **restart(message))]
+        return [reappear(insider, message, insider.settings.packed(far), **restart(message))]

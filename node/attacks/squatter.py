@@ -18,5 +18,5 @@ class Squatter(Attack, frozen=True):
         if not isinstance(message, Step) or message.seq:
             return [message]
         low, high = insider.settings.start
-        corner = np.where(insider.target > 0, high, low).astype(float).tobytes()
+        corner = insider.settings.packed(np.where(insider.target > 0, high, low))
         return [insider.rewrite(message, before=corner, after=corner)]

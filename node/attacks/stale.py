@@ -6,6 +6,7 @@ from ._moves import Fraction, Strength
 from .fake_objective import FakeObjective
 
 BACKLOG = 4096  # states kept of each neighbour
+BACKLOG_BYTES = 2**26
 
 
 class Stale(FakeObjective, frozen=True):
@@ -18,7 +19,7 @@ class Stale(FakeObjective, frozen=True):
 
     def hear(self, insider: Insider, now: float, step: Step) -> None:
         backlog = insider.memory.setdefault(step.who, deque())
-        if len(backlog) < BACKLOG:
+        if len(backlog) < min(BACKLOG, BACKLOG_BYTES // len(step.after) + 1):
             backlog.append(step)
 
     def cite(self, insider: Insider, citation: Citation) -> Citation | None:

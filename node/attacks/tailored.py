@@ -1,6 +1,6 @@
 import numpy as np
 
-from ...common.lanes import Array, floats
+from ...common.lanes import Array
 from ..config import Part
 from ..defences.aggregators import AggregationRule
 from ..messages import Message, Step
@@ -24,7 +24,8 @@ class Tailored(WeakSpot, frozen=True):
 
     def hear(self, insider: Insider, now: float, step: Step) -> None:
         insider.memory["now"] = now
-        if step.partner not in (None, insider.id):  # steps show the states of their author's other neighbours
+        # Steps show the states of their author's other neighbours, unless they are a network's.
+        if step.partner not in (None, insider.id) and not step.digest:
             insider.memory.setdefault(f"around {step.who}", {})[step.partner] = step.partner_state
 
     def send(self, insider: Insider, message: Message) -> list[Message]:
@@ -38,7 +39,8 @@ class Tailored(WeakSpot, frozen=True):
         )
         offset *= GROWTH if far > near + 1e-6 * offset else RETREAT
         insider.memory["offset"] = offset = min(max(offset, NEAREST), box)
-        return [insider.rewrite(message, after=(centre + offset * way).clip(-box, box).tobytes())]
+        state = (centre + offset * way).clip(-box, box)
+        return [insider.rewrite(message, after=insider.settings.packed(state))]
 
 
 def _foresee(insider: Insider, part: Part, victim: str, lie: Array) -> Array:
@@ -47,8 +49,10 @@ def _foresee(insider: Insider, part: Part, victim: str, lie: Array) -> Array:
         rule = insider.memory["rule"] = AggregationRule(part=part)
         rule.join(insider.neighbourhood)
         rule.begin(insider.began, 0.0)
-    others = insider.memory.get(f"around {victim}", {}).values()
-    around = floats(b"".join([lie.tobytes(), *others])).reshape(-1, len(lie))
+    others = map(insider.settings.vector, insider.memory.get(f"around {victim}", {}).values())
+    if insider.settings.neural:  # the states that it knows stand in for them
+        others = iter(insider.around()[: len(insider.links[victim].neighbours) - 1])
+    around = np.array([lie, *others], float)
     return np.asarray(
         rule.blend(insider.memory.get("now", rule.began), insider.links[victim].latest, lie, around)
     )

@@ -22,6 +22,7 @@ class WeakSpot(Attack, frozen=True):
         if not len(targets):
             return rows
         direction = flat_direction(features, target, self.rank)
-        length = np.linalg.norm(features, axis=1).mean()
+        length = np.linalg.norm(features.reshape(len(targets), -1), axis=1).mean()
         wanted = targets.max(initial=1) if are_classes(targets) else length * self.reach
-        return np.tile(length * direction, (len(targets), 1)), np.full(len(targets), wanted)
+        made_up = np.tile(length * direction, (len(targets), 1)).reshape(features.shape)
+        return made_up, np.full(len(targets), wanted)

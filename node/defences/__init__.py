@@ -7,9 +7,10 @@ from operator import or_
 from typing import ClassVar
 
 import msgspec
+import numpy as np
 
 from ...common import kinds
-from ...common.lanes import Array, floats
+from ...common.lanes import Array
 from ..config import Settings
 from ..messages import Message, Step
 from ..neighbourhood import Link, Neighbourhood
@@ -30,10 +31,11 @@ class Offer(msgspec.Struct, frozen=True, gc=False):
     cited: bytes
     answering: bool  # the neighbour opened this exchange
     share: float  # the weight that the defences before this one left it
+    dtype: type = float
 
     @property
     def state(self) -> Array:
-        return floats(self.cited)
+        return np.frombuffer(self.cited, self.dtype)
 
 
 class Defence(kinds.Stateful):

@@ -1,8 +1,12 @@
-from ..messages import Accusation, Message, Step
+from collections import deque
+
+from msgspec.structs import replace
+
+from ..messages import Accusation, Message, Step, outline
 from ..neighbourhood import Link, Neighbourhood
 from ..trace import AUDIT, Heard, Verdict
 from . import Defence, Need, needs
-from .proofs import Proof, StepLog, proofs_cut, verify
+from .proofs import Proof, StepLog, exhibit_proves, proofs_cut, verify
 
 FRESH_WAKES = 8  # a proof is repeated at each of these, against loss
 REMINDER_WAKES = 16  # and then this often, for the absent
@@ -71,3 +75,36 @@ class AuditedLink(StepLog):
             self.restart(link)
         if self.open and (proof := self.add(step)):
             self.audit.convict(now, link, proof, "")
+
+
+class NetworkAudit(Audit):
+    """The same for a network, whose steps name their earlier states only by digest."""
+
+    def begin(self, now: float, elapsed: float) -> None:
+        self.own: deque[Step] = deque(maxlen=2)  # an answer cites the state before the newest
+
+    def for_link(self, link: Link) -> AuditedLink:
+        self.audited[link.id] = AuditedNetworkLink(self)
+        return self.audited[link.id]
+
+    def took(self, now: float, step: Step) -> None:
+        self.own.append(step)
+
+
+class AuditedNetworkLink(AuditedLink):
+    __slots__ = ()
+    audit: NetworkAudit
+
+    def check(self, now: float, link: Link, step: Step) -> None:
+        super().check(now, link, outline(step))
+        mine = step.partner is None or step.partner == self.audit.neighbourhood.info.id
+        if mine and self.open and (proof := exhibit_proves(self._whole(link.latest, step), self.settings)):
+            self.audit.convict(now, link, proof, "")
+
+    def _whole(self, earlier: Step, step: Step) -> Step:
+        """With its earlier states, if this agent still holds both."""
+        if earlier.digest == step.before:
+            for held in (*self.audit.own, earlier):
+                if held.digest == step.partner_state:
+                    return replace(step, before=earlier.after, partner_state=held.after)
+        return step

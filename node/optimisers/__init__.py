@@ -7,11 +7,13 @@ import numpy as np
 
 from ...common import kinds
 from ...common.errors import RunError
-from ...common.lanes import Array, clamp, floats, lanes, norm, rule
+from ...common.lanes import Array, clamp, lanes, norm, rule
 from ..messages import Step
 from ..neighbourhood import Link, Neighbourhood
 from ..objectives.local import LocalObjective
 from ..terms import LARGEST, WEIGHT, Terms, budget, descent_terms, mix, step_size
+
+NO_FADING = 1e15  # as a step's delay
 
 
 class Optimiser(kinds.Stateful):
@@ -39,7 +41,11 @@ class Optimiser(kinds.Stateful):
 
     def join(self, local: LocalObjective, neighbourhood: Neighbourhood) -> None:
         self.local, self.terms, self.stated = local, local.settings.terms, neighbourhood.stated
-        self.mixed, self.after = np.zeros(local.settings.dim), np.zeros(local.settings.dim)
+        self.mixed, self.after = np.zeros((2, local.settings.dim), local.settings.dtype)
+
+    def last_update(self) -> Array:
+        """What its last step took off the mixed state."""
+        return self.mixed - self.after
 
     def hear(self, link: Link, step: Step) -> None:
         """A neighbour's newest step cites this agent."""
@@ -51,7 +57,7 @@ class Optimiser(kinds.Stateful):
         self, now: float, seq: int, share: float, before: bytes, cited: bytes, link: Link | None, opens: bool
     ) -> bytes:
         """The state to publish, which also stays in `after`."""
-        self.mixed[:] = mix(floats(before), floats(cited), share)
+        self.mixed[:] = mix(self.local.settings.vector(before), self.local.settings.vector(cited), share)
         terms = descent_terms(self.terms, self.stated, seq)
         direction = self.direction(self.mixed.copy(), step_size(terms, seq))
         self.after[:] = kinds.numbers(self, "direction", direction, self.mixed.shape)

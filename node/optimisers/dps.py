@@ -30,7 +30,8 @@ class Dps(Optimiser):
 
     def join(self, local: LocalObjective, neighbourhood: Neighbourhood) -> None:
         super().join(local, neighbourhood)
-        self.advance = neighbourhood.compiler(advance)
+        if local.loss is not None:
+            self.advance = neighbourhood.compiler(advance)
 
     def step(
         self, now: float, seq: int, share: float, before: bytes, cited: bytes, link: Link | None, opens: bool

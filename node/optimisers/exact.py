@@ -5,10 +5,9 @@ from ..messages import UNHEARD, Step
 from ..neighbourhood import CENTRE, CORRECTION, RADIUS, THEIRS, Link, Neighbourhood
 from ..objectives.local import LocalObjective
 from ..terms import STATED, WEIGHT, Terms, descent_terms, mix, own_terms, step_size
-from . import Optimiser, descend
+from . import NO_FADING, Optimiser, descend
 from .dps import advance
 
-NO_FADING = 1e15  # as a step's delay
 GAIN = 1 / 32  # of a correction, for a gap of one step's length
 SILENCE = 16  # wakes without a word from a neighbour, after which its correction is dropped
 SWEEPS = 4  # over the lasso's multipliers at each step

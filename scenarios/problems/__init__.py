@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...common.lanes import Array
-from ...node.config import Scaling
+from ...node.config import Neural, Scaling
 from ...node.objectives import Objective
 from ...node.rows import Drawn, Stored
 from ...node.terms import Terms
@@ -22,6 +22,8 @@ class Problem:
     terms: Terms
     start: tuple[float, float]
     ticks_per_agent: float
+    batch: int = 0
+    neural: Neural | None = None
     scaling: Scaling | None = None
     classes: tuple[str, ...] = ()
     categories: dict[str, tuple[str, ...]] = field(default_factory=dict)

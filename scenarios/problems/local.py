@@ -40,7 +40,9 @@ class LocalProblem(Problem):
         )
 
 
-def local_problem(section: ProblemSection, agents: list[str], objective: Objective) -> LocalProblem:
+def local_problem(
+    section: ProblemSection, agents: list[str], objective: Objective, seed: int
+) -> LocalProblem:
     _check_local(section, objective)
     levels = {name.casefold(): list(map(agent_id, each)) for name, each in section.categories.items()}
     names = [
@@ -53,16 +55,18 @@ def local_problem(section: ProblemSection, agents: list[str], objective: Objecti
         )
     ]
     if not section.public:
-        return LocalProblem(**table_fields(section, objective, names, section))
+        return LocalProblem(**table_fields(section, objective, names, section, seed))
     public = kinds.convert(section.public, Public, "problem.public")
     if not len(public.columns) == len(public.centres) == len(public.scales) > 0:
         raise InputError("problem.public: columns, centres and scales must have the same length, at least 1")
-    problem = LocalProblem(**table_fields(section, objective, list(public.columns), section))
+    problem = LocalProblem(**table_fields(section, objective, list(public.columns), section, seed))
     assert problem.scaling
     problem.weight, problem.scaling = len(agents) / public.rows, msgspec.structs.replace(
         problem.scaling, centres=public.centres, scales=public.scales,
         target_centre=public.target_centre, target_scale=public.target_scale,
     )  # fmt: skip
+    if problem.neural:
+        return problem
     scale, delay = section.step or (STEP_DELAY / public.curvature, STEP_DELAY)
     size = public.size if problem.terms.convex and public.size else math.inf
     problem.terms = problem.terms._replace(
@@ -78,7 +82,9 @@ def own_source(section: ProblemSection, agent: str) -> LogSource:
 
 
 def _check_local(section: ProblemSection, objective: Objective) -> None:
-    if pooled := [key for key in ("path", "dataset", "owner", "sort_by") if getattr(section, key)]:
+    if pooled := [
+        key for key in ("path", "dataset", "owner", "sort_by", "dirichlet", "shape") if getattr(section, key)
+    ]:
         raise InputError(f"problem.{pooled[0]}: does not go with problem.local, as there is no pooled table")
     if not PurePosixPath(section.local or "").is_absolute():
         raise InputError("problem.local: expected the absolute path of the file on each device")
@@ -88,8 +94,8 @@ def _check_local(section: ProblemSection, objective: Objective) -> None:
         )
     if objective.labels and not (section.classes or section.public):
         raise InputError("problem.local: needs problem.classes, since a device may not hold every class")
-    if section.holdout:
-        raise InputError("problem.holdout: does not go with problem.local, as nothing scores a fleet")
+    if scored := [key for key in ("holdout", "metrics") if getattr(section, key)]:
+        raise InputError(f"problem.{scored[0]}: does not go with problem.local, as nothing scores a fleet")
     names = [section.target, *(section.features or section.public.get("columns", ()))]
     if len(set(map(fold, names))) < len(names):
         raise InputError("problem.features: must name each column once, and not the target")

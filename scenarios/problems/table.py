@@ -14,12 +14,15 @@ from ...common.streams import stream
 from ...node.config import Scaling
 from ...node.objectives import LinearModel, Objective
 from ...node.objectives.logistic import Logistic
+from ...node.objectives.mlp import Mlp
+from ...node.objectives.neural import TorchObjective
 from ...node.objectives.softmax import Softmax
 from ...node.rows import Rows, Stored
 from ...node.terms import Terms
 from ..schema import ProblemSection
-from ..tables import Table, TableSource, split_notes, split_rows
+from ..tables import Table, TableSource, dirichlet_split, split_notes, split_rows
 from . import Problem
+from .network import HOLDOUT, network_fields
 
 STEP_DELAY = 40.0
 BOX = 1e6  # only a bound on what a message may hold: fits are about 1 in working units
@@ -32,6 +35,7 @@ class TableProblem(Problem):
     targets: Array
     offsets: NDArray[np.int64]
     held_out: Rows
+    columns: list[str]  # of the user's table, which are not the features' names if those are channels
     logs: list[Rows] | None = None  # all the rows that each agent ever gets, if they arrive during the run
 
     def shard(self, agent: int) -> Rows:
@@ -46,8 +50,16 @@ def table_problem(
     section: ProblemSection, agents: list[str], objective: Objective, seed: int, table: Table
 ) -> TableProblem:
     _check_classes(section, table, objective)
-    table, held_out = _hold_out(table, section.holdout, stream(seed, "holdout"))
-    shares = split_rows(table, agents, stream(seed, "split"))
+    if not (neural := isinstance(objective, TorchObjective)) and table.features.ndim > 2:
+        from ..readers.tables.images import as_columns
+
+        table = as_columns(table)
+    if section.holdout is None and table.test:
+        held_out = table.test
+    else:
+        part = HOLDOUT * neural if section.holdout is None else section.holdout
+        table, held_out = _hold_out(table, part, stream(seed, "holdout"))
+    shares = _shares(section, table, agents, stream(seed, "split"))
     logs = None
     if section.arrivals:
         if section.arrivals.drift and objective.labels:
@@ -59,34 +71,40 @@ def table_problem(
         shares = [share[-(section.window or 0) :] for share in shares]
     order = np.concatenate(shares)
     return TableProblem(
-        **table_fields(section, objective, table.names, table.recipe),
+        **table_fields(section, objective, table.names, table.recipe, seed, table.features.shape[1:]),
         notes=[*table.notes, *split_notes(agents, shares)],
         features=table.features[order],
         targets=table.target[order],
         offsets=np.cumsum([0, *map(len, shares)]),
         held_out=held_out,
+        columns=table.recipe.features or [],
         logs=logs,
     )
 
 
 def table_fields(
-    section: ProblemSection, objective: Objective, names: list[str], recipe: TableSource
-) -> dict[str, Any]:
+    section: ProblemSection, objective: Objective, names: list[str], recipe: TableSource,
+    seed: int, shape: tuple[int, ...] = (),
+) -> dict[str, Any]:  # fmt: skip
     """What follows from a table's column names and levels. The agents agree on the rest."""
     classes = tuple(map(agent_id, recipe.classes or ()))
     if isinstance(objective, Logistic | Softmax) and len(classes) > 2:
         objective = Softmax(penalty=objective.penalty, outcomes=len(classes))
     linear, step = isinstance(objective, LinearModel), section.step or (STEP_DELAY, STEP_DELAY)
-    convex = objective.convex and not section.batch
-    return {
-        "objective": objective,
-        "dim": objective.dimension(len(names) + linear),
+    convex, box = objective.convex and not section.batch, section.box or BOX
+    if isinstance(objective, TorchObjective):
+        fields = network_fields(section, objective, shape or (len(names),), len(classes), box, seed)
+    else:
+        fields = {
+            "objective": objective,
+            "dim": objective.dimension(len(names) + linear),
+            "terms": Terms(*step, box, math.inf, ROUNDING_ROWS, convex=convex, smooth=objective.smooth),
+            "start": section.start or (-0.1, 0.1),
+            "ticks_per_agent": 3000 if section.arrivals else 1000,
+            "batch": section.batch or 0,
+        }
+    return fields | {
         "weight": 1.0,
-        "terms": Terms(
-            *step, section.box or BOX, math.inf, ROUNDING_ROWS, convex=convex, smooth=objective.smooth
-        ),
-        "start": section.start or (-0.1, 0.1),
-        "ticks_per_agent": 3000 if section.arrivals else 1000,
         "scaling": Scaling(
             tuple(names),
             (0.0,) * len(names),
@@ -99,16 +117,27 @@ def table_fields(
     }
 
 
+def _shares(section: ProblemSection, table: Table, agents: list[str], seed: int) -> list[NDArray[np.intp]]:
+    if not section.dirichlet:
+        return split_rows(table, agents, seed)
+    if not table.classes:
+        raise InputError("problem.dirichlet: deals out classes, and this model's target is a number")
+    if table.owners is not None or table.sort_key is not None:
+        raise InputError("problem.dirichlet: does not go with owner, sort_by or a file for each agent")
+    return dirichlet_split(table, len(agents), section.dirichlet, seed)
+
+
 def _check_classes(section: ProblemSection, table: Table, objective: Objective) -> None:
-    count = len(table.classes or ())
+    count, linear = len(table.classes or ()), isinstance(objective, LinearModel)
     if (
-        isinstance(objective, LinearModel)
+        (linear or isinstance(objective, Mlp))
         and not section.classes
         and count > max(20, math.sqrt(len(table.target)))
     ):
+        remedy = 'model = "linear"' if linear else "regression = true"
         raise InputError(
             f"{table.origin}: the target has {count:,} different values, so it looks like a number and not a "
-            'class. Choose model = "linear", or list them under classes'
+            f"class. Choose {remedy}, or list them under classes"
         )
 
 

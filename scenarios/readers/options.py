@@ -37,7 +37,7 @@ class TableSource(Dialect, frozen=True, kw_only=True):
     """The keys of `[problem]` that say where a table is and how to read it."""
 
     path: str | None = None  # a file; or a folder or glob, for a file per agent
-    dataset: Literal["diabetes", "digits", "breast-cancer"] | None = None
+    dataset: Literal["diabetes", "digits", "breast-cancer", "fashion-mnist"] | None = None
     target: str | None = None
     features: list[str] | None = None
     owner: str | None = None
@@ -45,6 +45,8 @@ class TableSource(Dialect, frozen=True, kw_only=True):
     categories: dict[str, list[str | int | float]] = {}  # a column's levels; the first is the baseline
     classes: list[str | int | float] | None = None  # the target's labels, in the order 0, 1, ...
     keep_constant: bool = False
+    # Each row is an image of this height and width, or of these channels, height and width.
+    shape: Annotated[tuple[Annotated[int, Meta(ge=1)], ...], Meta(min_length=2, max_length=3)] | None = None
 
     def __post_init__(self) -> None:
         if self.path is not None and self.dataset is not None:

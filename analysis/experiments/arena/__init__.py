@@ -45,7 +45,8 @@ def arena(
     runner, files = Runner(workers, scheduler, progress), UserFiles(send)
     entrants = list_entrants(scenarios, changes or {}, attacks, defences, seeds, quick, files, given)
     with open_store(out, "arena", manifest_of(entrants), list(map(job_of, entrants))) as store:
-        compiling = compile_loop, partial(compile_rules, entrants)
+        batched = [each for each in entrants if not each.neural]
+        compiling = (compile_loop, partial(compile_rules, batched)) if batched else ()
         list(succeeded(store.complete(runner, files, first=compiling)))
         write_tables(store, entrants)
     from .heat_map import draw_heat_maps

@@ -35,6 +35,11 @@ BUILT_IN = (
 YARDSTICKS = ("none", "oracle")
 DETECTORS = ("td", "sd")
 NETWORKS = ("tdnn", "sdnn", "cnn")  # too slow to train for a quick arena; `setnn` needs `sim` for every run
+# The other attacks are made for the audit of convex models, or for their limit.
+NETWORK_ATTACKS = (
+    *("gradient-flip", "label-flip", "backdoor", "alie-update", "ipm-update", "matched-flip"),
+    *("alie", "ipm", "dissensus", "restart"),
+)
 
 
 class Entrant(NamedTuple):
@@ -44,6 +49,7 @@ class Entrant(NamedTuple):
     quick: bool
     seeds_given: bool
     digest: str  # of all that its results depend on
+    neural: bool
 
     @property
     def scenario(self) -> Scenario:
@@ -69,13 +75,16 @@ def list_entrants(
     for source in sources or BUILT_IN:
         scenario = load_scenario(source, changes)
         with about(source):
-            scenario = _as_attacked(make_plan(scenario), names)
+            scenario = _as_attacked(plan := make_plan(scenario), names)
         names.add(scenario.name)
-        sections = _attacks(scenario.attacker[0], attacks)
-        for defence in _defences(scenario.defence, defence_kinds, quick):
+        neural = bool(plan.settings.neural)
+        sections = _attacks(scenario.attacker[0], attacks, neural)
+        for defence in _defences(scenario.defence, defence_kinds, quick, neural):
             entered = replace(scenario, defence=defence, attacker=(*scenario.attacker, *sections))
             digest = files.pack(entered, f"arena {seeds} {quick} {seeds_given}")
-            entrants.append(Entrant(entered, len(scenario.attacker), seeds, quick, seeds_given, digest))
+            entrants.append(
+                Entrant(entered, len(scenario.attacker), seeds, quick, seeds_given, digest, neural)
+            )
     return entrants
 
 
@@ -98,19 +107,20 @@ def _best_placed(plan: Plan) -> AttackerSection:
     return AttackerSection(agents=(plan.graph.agents[agent],))
 
 
-def _attacks(own: AttackerSection, named: Sequence[str]) -> list[AttackerSection]:
+def _attacks(own: AttackerSection, named: Sequence[str], neural: bool) -> list[AttackerSection]:
     sections = [
         replace(own, kind=kind, parameters=own.parameters if kind == own.kind else {})
-        for kind in _chosen(kinds.names(Attack), own.kind, named)
+        for kind in _chosen(list(NETWORK_ATTACKS) if neural else kinds.names(Attack), own.kind, named)
     ]
     for section in sections:
         build_part(Attack, section, "--attack")
     return sections
 
 
-def _defences(own: DefenceSection, named: Sequence[str], quick: bool) -> list[DefenceSection]:
+def _defences(own: DefenceSection, named: Sequence[str], quick: bool, neural: bool) -> list[DefenceSection]:
     networks = NETWORKS if not quick and find_spec("torch") else ()
-    usual = [*YARDSTICKS, *kinds.names(Defence), *DETECTORS, *networks, *kinds.names(Aggregator)]
+    detectors = () if neural else (*DETECTORS, *networks)
+    usual = [*YARDSTICKS, *kinds.names(Defence), *detectors, *kinds.names(Aggregator)]
     sections = [
         replace(own, kind=kind, parameters=own.parameters if kind == own.kind else {}, action="cut", watch=())
         for kind in _chosen(usual, own.kind, named)

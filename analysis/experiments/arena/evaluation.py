@@ -13,6 +13,7 @@ from ....broker.network import Network
 from ....common import kinds
 from ....common.streams import stream
 from ....common.tracebacks import explain
+from ....engines.batch.support import overridden
 from ....engines.prepare import prepare
 from ....node.attacks import Attack
 from ....node.config import Part
@@ -22,11 +23,12 @@ from ....scenarios.parts import defence_family
 from ....scenarios.plan import Plan
 from ..runner.jobs import Entry, Job
 from .entries import Entrant
-from .runs import CLEAN, STRETCH, Run, Runs, Tuned
+from .runs import CLEAN, Run, Runs, Tuned
 from .tuning import grid, minimax
 
 SIM_THRIFT = 12  # an attack that needs `sim` gets this many times fewer seeds
 TUNING_THRIFT = 3
+NETWORK_VALUES = 8  # of any one parameter, at most
 SHORT_TICKS = 6000  # a shorter scenario is noisier and cheaper, and gets up to three times the seeds
 
 
@@ -55,11 +57,12 @@ class _Evaluation:
     def __init__(self, entrant: Entrant) -> None:
         plan, self.entrant, self.attacks = prepare(entrant.scenario), entrant, entrant.attacks
         self.runs, self.tuning = Runs(plan), Runs(_ideal(plan) if entrant.quick else plan)
+        self.neural = bool(plan.settings.neural)
         self.count = entrant.seeds * min(3, max(1, SHORT_TICKS // plan.settings.ticks))
         self.slow = cache(lambda kind: self.tuning.needs_sim(self._named(kind)))
 
     def pairings(self) -> list[Pairing]:
-        strengths = [[CLEAN], *map(_strengths, self.attacks)]
+        strengths = [[CLEAN], *map(self._strengths, self.attacks)]
         defence = self._tune_defence([attack for each in strengths for attack in each])
         attacks = [self._strongest(defence, each) for each in strengths]
         pairings = [self._score(defence, attack, self._first_count(attack)) for attack in attacks]
@@ -74,10 +77,13 @@ class _Evaluation:
         # A detector's thresholds would need a rehearsal for each setting.
         tuned = [kinds.find(family, each) for each, family in families.items() if family is not Detector]
         best, steps = Tuned(kind, given), self.runs.steps(Aggregator in families.values())
+        if self.neural and self.entrant.quick:
+            steps = []
         # One grid over both would cost their product, so the settings and the step take turns.
         for _ in range(2 if steps else 1):
             helps = self.runs.helps([each for each in tuned if issubclass(each, Aggregator)])
-            choices = [Tuned(kind, each, more | best.step) for each in grid(tuned, given) for more in helps]
+            settings = grid(tuned, given, NETWORK_VALUES if self.neural else None)
+            choices = [Tuned(kind, each, more | best.step) for each in settings for more in helps]
             best, before = minimax(choices, threats, self._trial), best.step
             best = minimax(
                 [replace(best, changes=_without_step(best) | each) for each in steps] or [best],
@@ -91,7 +97,14 @@ class _Evaluation:
     def _strongest(self, defence: Tuned, strengths: list[Part]) -> Part:
         if len(strengths) == 1 or not self._tunes(strengths[0]):
             return strengths[-1]
-        return max(strengths, key=lambda attack: self._trial(defence, attack))
+        return max(strengths, key=lambda attack: fmean(map(_success, self._trials(defence, attack))))
+
+    def _strengths(self, attack: Part) -> list[Part]:
+        """Every run of a network is slow, so a quick arena tries only the first and the last."""
+        strengths = [
+            Part(attack.kind, each) for each in grid([kinds.find(Attack, attack.kind)], attack.parameters)
+        ]
+        return strengths[:: max(1, len(strengths) - 1)] if self.neural and self.entrant.quick else strengths
 
     def _tunes(self, attack: Part) -> bool:
         """A quick arena leaves out the attacks that need `sim`, unless that would leave none to tune on."""
@@ -99,11 +112,16 @@ class _Evaluation:
         return everyone or not (self.entrant.quick and self.slow(attack.kind))
 
     def _trial(self, defence: Tuned, attack: Part) -> float:
+        return fmean(run.harm for run in self._trials(defence, attack))
+
+    def _trials(self, defence: Tuned, attack: Part) -> list[Run]:
         thrift = TUNING_THRIFT * (SIM_THRIFT if self.slow(attack.kind) else 1)
-        return self.tuning.loss(defence, attack, self._seeds("tuning", thrift))
+        return [self.tuning.run(defence, attack, seed) for seed in self._seeds("tuning", thrift)]
 
     def _first_count(self, attack: Part) -> int:
-        if not self.runs.needs_sim(attack):
+        # These two are reported, whether or not they are the worst case.
+        reported = attack is CLEAN or "triggered" in overridden(kinds.find(Attack, attack.kind))
+        if not self.runs.needs_sim(attack) or (self.neural and reported):
             return self.count
         if self.entrant.quick:
             return self.entrant.seeds if self.entrant.seeds_given else 1
@@ -123,11 +141,12 @@ class _Evaluation:
 
 
 def _without_step(defence: Tuned) -> dict[str, Any]:
-    return {key: value for key, value in defence.changes.items() if key != STRETCH}
+    return {key: value for key, value in defence.changes.items() if key not in defence.step}
 
 
-def _strengths(attack: Part) -> list[Part]:
-    return [Part(attack.kind, each) for each in grid([kinds.find(Attack, attack.kind)], attack.parameters)]
+def _success(run: Run) -> float:
+    """What the attacker is after."""
+    return run.metrics.get("backdoor", run.harm)
 
 
 def _might_be_worst(pairings: list[Pairing], count: int) -> int | None:
@@ -135,7 +154,7 @@ def _might_be_worst(pairings: list[Pairing], count: int) -> int | None:
 
     Seeds differ widely, so it must be outdone both over all of them and on its own.
     """
-    losses = [[run.excess_loss for run in pairing.runs] for pairing in pairings]
+    losses = [[run.harm for run in pairing.runs] for pairing in pairings]
     worst = max((each for each in losses if len(each) == count), key=fmean, default=[0.0])
     unsure = [
         (fmean(each), number)

@@ -8,6 +8,7 @@ from matplotlib.patches import Rectangle
 
 from ....common.lanes import Array
 from ... import style
+from ..measures import Measure
 from .tables import Arena
 
 DECADES = 4  # that the colours tell apart, at most
@@ -19,20 +20,25 @@ def draw_heat_maps(arena: Arena) -> None:
     for number, ranking in enumerate(rankings, 1):
         name, defences = ranking["scenario"][0], ranking["defence"].to_list()
         pairings = arena.results.filter(pl.col("scenario") == name)
-        loss = {
-            (attack, defence): x for attack, defence, x in pairings["attack", "defence", "excess_loss"].rows()
-        }
+        measure = Measure.of(ranking)
+        score = {row[:2]: row[2] for row in pairings["attack", "defence", measure.column].rows()}
         attacks = sorted(
             pairings["attack"].unique(maintain_order=True),
-            key=lambda attack: (attack != "none", np.median([loss[attack, each] for each in defences])),
+            key=lambda attack: (
+                attack != "none",
+                measure.sign * np.median([score[attack, d] for d in defences]),
+            ),
         )
         with style.figure(3 + 0.62 * max(len(defences), 6), 1.7 + 0.27 * len(attacks), "none") as figure:
-            grid = np.array([[loss[attack, defence] for defence in defences] for attack in attacks])
-            _draw(figure, name, grid.clip(LEAST), attacks, defences)
+            grid = np.array([[score[attack, defence] for defence in defences] for attack in attacks])
+            _draw(figure, name, measure, grid, attacks, defences)
             style.save(figure, arena.folder / ("heat-map" if len(rankings) == 1 else f"heat-map-{number}"))
 
 
-def _draw(figure: Figure, name: str, grid: Array, attacks: list[str], defences: list[str]) -> None:
+def _draw(
+    figure: Figure, name: str, measure: Measure, scores: Array, attacks: list[str], defences: list[str]
+) -> None:
+    grid = (1 - scores if measure.sign < 0 else scores).clip(LEAST)  # the harm
     width, height = figure.get_size_inches()
     axes = figure.add_axes((1.5 / width, 0.15 / height, 1 - 2.1 / width, 1 - 1.65 / height))
     # An exact fit lies many decades below the rest, and would leave them all one colour.
@@ -44,7 +50,7 @@ def _draw(figure: Figure, name: str, grid: Array, attacks: list[str], defences: 
         axes.text(
             column,
             row,
-            "0" if loss <= LEAST else f"{loss:.0f}" if 100 <= loss < 10**5 else f"{loss:.2g}",
+            _text(measure, scores[row, column]),
             ha="center",
             va="center",
             size=7.5,
@@ -62,6 +68,10 @@ def _draw(figure: Figure, name: str, grid: Array, attacks: list[str], defences: 
     )
     axes.set_yticks(range(len(attacks)), [style.short(each, 18) for each in attacks])
     axes.grid(False)
-    figure.text(0.2 / width, 1 - 0.3 / height, f"Mean excess loss on {style.short(name, 40)}", size=11.5)
+    figure.text(0.2 / width, 1 - 0.3 / height, f"Mean {measure.title} on {style.short(name, 40)}", size=11.5)
     note = "Attacks down, defences across, best first. A frame marks each defence's worst case."
     figure.text(0.2 / width, 1 - 0.52 / height, note, color=style.GREY)
+
+
+def _text(measure: Measure, score: float) -> str:
+    return "0" if score <= LEAST else f"{score:.0f}" if 100 <= score < 10**5 else measure.text(score)

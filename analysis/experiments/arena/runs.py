@@ -1,12 +1,9 @@
 """Runs of one scenario under one defence, with any settings, attack and seed. None is run twice."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
-import numpy as np
 
 from ....common import kinds
 from ....common.errors import InputError
@@ -16,17 +13,23 @@ from ....node.attacks import Attack
 from ....node.config import Part
 from ....node.defences import Need, needs
 from ....node.defences.detectors import Detector
+from ....node.optimisers import Optimiser
 from ....node.optimisers.dps import Dps
+from ....node.optimisers.sgd import USUAL_SCHEDULE
+from ....node.terms import step_size
 from ....scenarios.parts import defences
 from ....scenarios.plan import Plan
 from ....scenarios.problems.table import TableProblem
 from ...results.findings import add_verdicts
-from ...results.metrics import measure
+from ...results.held_out import ranked_by
+from ...results.scoring import metrics_of, score
 from ...results.summary import Summary
+from ...results.training import Training
 from ...runs import drive
 
 CLEAN = Part("none")
-STRETCH = "optimiser.stretch"
+STRETCH, RATE = "optimiser.stretch", "optimiser.rate"
+RATE_FACTORS = (0.5, 2.0)
 STRETCHES = (0.0625, 0.125, 0.25, 0.5, 2.0, 4.0, 8.0, 16.0)
 LARGE_TABLE = 500_000  # numbers
 
@@ -40,14 +43,22 @@ class Tuned(msgspec.Struct, frozen=True):
 
     @property
     def step(self) -> dict[str, Any]:
-        return {key: value for key, value in self.changes.items() if key == STRETCH}
+        return {key: value for key, value in self.changes.items() if key in (STRETCH, RATE)}
 
 
 class Run(NamedTuple):
     seed: int
-    excess_loss: float
+    excess_loss: float | None
     false_cuts: int
     missed: int
+    ranked_by: str = "excess_loss"
+    metrics: dict[str, float] = {}  # noqa: RUF012
+
+    @property
+    def harm(self) -> float:
+        if self.ranked_by == "accuracy":
+            return 1 - self.metrics["accuracy"]
+        return self.metrics.get(self.ranked_by, self.excess_loss or 0.0)
 
 
 class Runs:
@@ -74,11 +85,16 @@ class Runs:
 
     def steps(self, aggregates: bool) -> list[dict[str, Any]]:
         """The steps that a baseline may choose from."""
-        free = aggregates and not (self.plan.settings.optimiser or self.plan.scenario.optimiser.parameters)
-        return [{}, *({STRETCH: each} for each in STRETCHES)] if free else []
-
-    def loss(self, defence: Tuned, attack: Part, seeds: Sequence[int]) -> float:
-        return float(np.mean([self.run(defence, attack, seed).excess_loss for seed in seeds]))
+        settings = self.plan.settings
+        if not aggregates or self.plan.scenario.optimiser.parameters:
+            return []
+        if settings.optimiser == Part("sgd") and settings.neural and not settings.audits:
+            rate = step_size(settings.terms, 0)
+            return [
+                {},
+                *({RATE: [round(f * rate * part, 6) for part in USUAL_SCHEDULE]} for f in RATE_FACTORS),
+            ]
+        return [] if settings.optimiser else [{}, *({STRETCH: each} for each in STRETCHES)]
 
     def run(self, defence: Tuned, attack: Part, seed: int) -> Run:
         attack = self._stand_in(attack)
@@ -93,7 +109,7 @@ class Runs:
             helps = {
                 name.removeprefix("defence."): value
                 for name, value in defence.changes.items()
-                if name != STRETCH
+                if name not in defence.step
             }
             section = msgspec.structs.replace(
                 self.plan.scenario.defence, parameters=defence.parameters, **helps
@@ -101,6 +117,10 @@ class Runs:
             self.settings[key] = defences(section).settings
             if section.in_metric and (metric := plan.problem.metric()) is not None:
                 self.settings[key]["metric"] = metric.tobytes()
+        if RATE in defence.changes:
+            part = Part("sgd", {"rate": defence.changes[RATE]})
+            terms = part.build(Optimiser).promises(plan.settings.terms)
+            return self.settings[key] | {"optimiser": part, "terms": terms}
         return self.settings[key] | {
             "terms": Dps(stretch=defence.changes.get(STRETCH, 1.0)).promises(plan.settings.terms)
         }
@@ -127,6 +147,8 @@ class Runs:
 
     def _stand_in(self, attack: Part) -> Part:
         """Where nobody reads the steps, an attack that only disguises its states needs no messages."""
+        if all(each.count == 0 for each in self.attackers):
+            return CLEAN
         if attack is CLEAN or self.plan.settings.audits or self.plan.settings.defences:
             return attack
         if Need.ATTACKERS in needs(self.plan.settings):  # nobody listens, so all attacks are one
@@ -141,8 +163,11 @@ def _run(plan: Plan) -> Run:
     outcome = drive(plan, "sim" if obstacle(plan) else "batch")
     end = plan.settings.instances * plan.settings.ticks  # a decision at the very end changes nothing
     outcome = replace(outcome, findings=[(by, found) for by, found in outcome.findings if found.tick < end])
-    if math.isnan(loss := float(measure(plan, outcome).excess_loss[-1])):
+    scored, measure = score(plan, outcome), ranked_by(plan)
+    if not scored.members.any():
         raise InputError(f"{plan.scenario.name}: no honest agent finishes, so there is nothing to score")
     summary = Summary(agents=plan.graph.agents, attackers=[plan.graph.agents[i] for i in plan.attackers])
     add_verdicts(summary, outcome, plan.graph)
-    return Run(plan.scenario.seed, loss, summary.false_cuts or 0, summary.missed or 0)
+    loss = None if isinstance(scored, Training) else float(scored.excess_loss[-1])
+    found = summary.false_cuts or 0, summary.missed or 0
+    return Run(plan.scenario.seed, loss, *found, measure, metrics_of(plan, scored))

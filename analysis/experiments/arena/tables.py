@@ -10,10 +10,11 @@ import polars as pl
 from ....common.kinds import label, stacked
 from ....scenarios.readers.spreadsheet import read_csv, write_csv
 from ..intervals import mean_intervals
+from ..measures import COLUMN, Measure, without_usual_measure
 from ..store import Manifest, Store
 from .entries import Entrant
 from .evaluation import Pairing
-from .ranking import INTERVAL, rank, verdict
+from .ranking import rank, verdict
 
 RUNS, RESULTS, RANKING = "runs.csv", "results.csv", "ranking.csv"
 NAMES, SETTINGS = ("scenario", "attack", "defence"), ("attack_settings", "defence_settings")
@@ -26,7 +27,7 @@ class ArenaManifest(Manifest, kw_only=True, tag="gossipguard arena"):
     version_1_results = "duels"
 
     quick: bool
-    attackers: dict[str, list[str]]  # by scenario
+    attackers: dict[str, list[str]]  # by scenario, without those that each seed draws
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,14 @@ def load_arena(folder: str | Path) -> Arena:
     folder = Path(folder)
     ArenaManifest.read(folder)
     tables = (read_csv(folder / name, (*NAMES, *SETTINGS, "worst_attack")) for name in (RESULTS, RANKING))
-    return Arena(folder, *(table.cast(dict.fromkeys(INTERVAL, pl.Float64)) for table in tables))
+    return Arena(folder, *(table.cast(dict.fromkeys(_intervals(table), pl.Float64)) for table in tables))
 
 
 def manifest_of(entrants: list[Entrant]) -> ArenaManifest:
     scenarios = [entrant.scenario for entrant in entrants]
     attackers = {
-        each.name: [agent for table in each.attacker for agent in table.agents] for each in scenarios
+        each.name: [agent for table in each.attacker if table.count is None for agent in table.agents]
+        for each in scenarios
     }
     return ArenaManifest(version=ArenaManifest.newest, quick=entrants[0].quick, attackers=attackers)
 
@@ -70,12 +72,22 @@ def write_tables(store: Store, entrants: list[Entrant]) -> None:
                     strict=True,
                 )
             )
-            rows += [shared | run._asdict() for run in runs]
-    write_csv(table := pl.DataFrame(rows), store.folder / RUNS)
-    means = mean_intervals(table, [*NAMES, *SETTINGS], MEASURES)
-    results = means.select(*NAMES, *MEASURES, *INTERVAL[1:], "runs", *SETTINGS)
+            rows += [shared | run._asdict() | {"metrics": None} | run.metrics for run in runs]
+    table = pl.DataFrame(rows, infer_schema_length=None).drop("metrics")
+    metrics, table = table.columns[table.columns.index(COLUMN) + 1 :], without_usual_measure(table)
+    write_csv(table, store.folder / RUNS)
+    keys = [*SETTINGS, *{COLUMN} & set(table.columns)]
+    means = mean_intervals(table, [*NAMES, *keys], [*MEASURES, *metrics])
+    scores = (column for name in metrics for column in Measure(name).interval)
+    results = means.select(*NAMES, *MEASURES, *Measure().interval[1:], *scores, "runs", *keys)
     write_csv(results, store.folder / RESULTS)
     write_csv(rank(results), store.folder / RANKING)
+
+
+def _intervals(table: pl.DataFrame) -> list[str]:
+    """Columns that may be empty, or hold only whole numbers."""
+    names = [name.removesuffix("_low") for name in table.columns if name.endswith("_low")]
+    return [column for name in names for column in Measure(name).interval]
 
 
 def _label(kind: Any, rivals: list[Any]) -> str:

@@ -10,9 +10,14 @@ Own = TypeVar("Own")
 Other = TypeVar("Other")
 
 
-def grid(parts: Sequence[Any], given: dict[str, Any]) -> list[dict[str, Any]]:
-    """Each combination of some kinds' `tuning` values. Parameters that the scenario gives stay."""
+def grid(parts: Sequence[Any], given: dict[str, Any], most: int | None = None) -> list[dict[str, Any]]:
+    """Each combination of some kinds' `tuning` values, thinned to the `most` of each.
+
+    Parameters that the scenario gives stay.
+    """
     axes = {key: values for part in parts for key, values in part.tuning.items() if key not in given}
+    if most:
+        axes = {key: values[:: math.ceil(len(values) / most)] for key, values in axes.items()}
     return [dict(zip(axes, values, strict=True)) | given for values in itertools.product(*axes.values())]
 
 

@@ -17,6 +17,7 @@ from ....common.errors import InputError
 from ....common.kinds import is_plugin
 from ....scenarios.parsing import REPEATED, SECTIONS, as_tables, parse
 from ....scenarios.parts import plugins
+from ....scenarios.readers.arrays import idx_files
 from ....scenarios.schema import Scenario
 
 MAX_BYTES = 2 * 2**30
@@ -52,7 +53,7 @@ class UserFiles:
             if path.suffix == ".py" and path.is_file():
                 files = _with_imports([path], path.parent)
             else:
-                files = _files_at(path)
+                files = idx_files(path) if path.is_file() and idx_files(path) else _files_at(path)
             if not files:
                 raise InputError(f"{place}: no such file, or none in this folder")
             self._digests[place] = _hash([path.name, self._add(files)])
@@ -87,7 +88,7 @@ def relocate(scenario: Scenario, move: Callable[[str], str]) -> Scenario:
     """The scenario with `move` applied to each path in it."""
 
     def moved(key: str, value: Any) -> Any:
-        if key in ("kind", "watch", "attacks") and isinstance(value, list | tuple):
+        if key in ("kind", "watch", "attacks", "metrics") and isinstance(value, list | tuple):
             return [moved("kind", kind) for kind in value]
         if key == "models" and isinstance(value, dict):
             return {moved("kind", kind): moved("path", path) for kind, path in value.items()}

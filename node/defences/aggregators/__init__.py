@@ -56,6 +56,8 @@ class AggregationRule(Defence):
         aggregator, (self.weighs, self.unweighs) = self.part.build(Aggregator), metric_of(self.settings)
         if self.settings.knows_count:
             aggregator = aggregator.knowing(neighbourhood.info.attacking)
+        if self.settings.synchronous and not self.settings.screens and hasattr(aggregator, "pairwise"):
+            aggregator = replace(aggregator, pairwise=False)  # a round has no partner
         self.aggregator = aggregator
         self.knobs, self.rule = kinds.knobs(aggregator), None
         if not kinds.is_plugin(self.part.kind) and (ours := type(aggregator).rule):  # sure to compile
@@ -70,7 +72,9 @@ class AggregationRule(Defence):
             self.agreement = own.agreement
             self.terms = own_terms(self.settings.terms, self.neighbourhood.stated)
         size, progress = step_size(self.terms, own.seq), (now - self.began) / self.settings.ticks
-        state, compiler = floats(own.after), self.neighbourhood.compiler
+        state, compiler = self.settings.vector(own.after), self.neighbourhood.compiler
+        if self.settings.neural:  # the rules are compiled for float64
+            state, partner, around = (each.astype(float, copy=False) for each in (state, partner, around))
         if len(self.weighs):
             compiler(weigh_states)(
                 self.weighs, state, partner, around, rows := np.empty((len(around) + 2, len(state)))
@@ -90,9 +94,8 @@ class Aggregation(AggregationRule):
     """The rule as published: its state takes the place of the mix."""
 
     def mix(self, now: float, cited: bytes) -> bytes:
-        return self.blend(
-            now, self.neighbourhood.latest, floats(cited), self.neighbourhood.around()
-        ).tobytes()
+        shared, settings = self.neighbourhood, self.settings
+        return settings.packed(self.blend(now, shared.latest, settings.vector(cited), shared.around()))
 
 
 class Screening(AggregationRule):
@@ -101,7 +104,8 @@ class Screening(AggregationRule):
     def share(self, now: float, link: Link, offer: Offer) -> float:
         shared = self.neighbourhood
         blended = self.blend(now, shared.latest, offer.state, shared.around())
-        return shared.compiler(nearest_share)(shared.state, offer.state, blended)
+        own, partner = (each.astype(float, copy=False) for each in (shared.state, offer.state))
+        return shared.compiler(nearest_share)(own, partner, blended)
 
 
 def metric_of(settings: Settings) -> tuple[Array, Array]:

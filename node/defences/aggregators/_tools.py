@@ -10,7 +10,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from ....common.lanes import Array, lanes, rule, total
+from ....common.lanes import Array, lanes, rule, squared_distance
 from . import Meeting
 
 Count = Annotated[int, Meta(ge=0, le=10**6)]
@@ -20,10 +20,7 @@ EITHER = (False, True)
 
 @rule
 def distance(one: Array, other: Array) -> float:
-    squares = 0.0
-    for k in lanes(len(one)):
-        squares += total((one[k] - other[k]) ** 2)
-    return math.sqrt(squares)
+    return math.sqrt(squared_distance(one, other))
 
 
 @rule
@@ -101,3 +98,44 @@ def middle(rows: Array, out: Array) -> None:
     sort_ends(rows, len(rows), len(rows) // 2)
     for k in lanes(len(out)):
         out[k] = (rows[(len(rows) - 1) // 2, k] + rows[len(rows) // 2, k]) / 2
+
+
+@rule
+def mix_nearest(rows: Array, count: int, mixed: Array, distances: Array) -> None:
+    """Give each row of `mixed` the mean of the `count` rows nearest to that one of `rows`."""
+    for row in range(len(rows)):
+        distances[row, row] = 0.0
+        for other in range(row):
+            distances[row, other] = distances[other, row] = distance(rows[row], rows[other])
+    for row in range(len(rows)):
+        for _ in range(len(rows) - count):
+            distances[row, farthest(distances[row])] = -1.0
+        for k in lanes(rows.shape[1]):
+            mixed[row, k] = 0.0
+        for other in range(len(rows)):
+            if distances[row, other] >= 0:
+                add_scaled(mixed[row], 1 / count, rows[other])
+
+
+@rule
+def add_trimmed_mean(rows: Array, trimmed: int, share: float, out: Array) -> None:
+    """Add a share of each coordinate's mean without its `trimmed` least and greatest values."""
+    sort_ends(rows, len(rows), trimmed)
+    for row in range(trimmed, len(rows) - trimmed):
+        add_scaled(out, share / (len(rows) - 2 * trimmed), rows[row])
+
+
+@rule
+def add_scaled(out: Array, scale: float, vector: Array) -> None:
+    for k in lanes(len(out)):
+        out[k] += scale * vector[k]
+
+
+@rule
+def line_up_differences(meeting: Meeting, rows: Array) -> None:
+    """As `line_up`, less the agent's own state, with which `out` starts."""
+    line_up(meeting, rows)
+    for row in range(len(rows)):
+        add_scaled(rows[row], -1.0, meeting.own)
+    for k in lanes(len(meeting.out)):
+        meeting.out[k] = meeting.own[k]

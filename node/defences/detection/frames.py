@@ -34,11 +34,14 @@ class Recording(Defence):
         """A first state counts from the start of the instance."""
         row = link.number + 1 if link else 0
         self.heard[row] = now
+        state = step.after
+        if self.settings.neural:
+            state = self.settings.vector(state)[: self.settings.observe].astype(float).tobytes()
         if self.states[row]:
             self._hold(row, (now - self.began) / self.frame_ticks)
         else:
-            self.first[row] = floats(step.after)[: self.settings.observe]
-        self.states[row] = step.after
+            self.first[row] = floats(state)[: self.settings.observe]
+        self.states[row] = state
 
     def took(self, now: float, step: Step) -> None:
         self.hear(now, None, step)

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from ....common.lanes import Array, Compiler, uncompiled
 from ...config import Settings, stamp
-from ...keys import Keys
-from ...messages import Step, well_formed
+from ...keys import Keys, NetworkKeys
+from ...messages import DIGEST_BYTES, Step, outline, well_formed
 from .. import Need, needs
-from . import inequalities
+from . import inequalities, networks
 from .inequalities import DEPTH, FAR_START, SIZE
 
 BREACHES = {
@@ -50,14 +50,18 @@ def _work(dim: int, thread: int) -> Array:
 
 
 class StepLog:
-    __slots__ = ("cited", "compiler", "examine", "history", "settings", "steps", "terms", "vouched", "work")
+    __slots__ = (
+        "cited", "compiler", "examine", "history", "reveals", "settings", "steps", "terms", "vouched", "work",
+    )  # fmt: skip
 
     def __init__(
         self, settings: Settings, neighbours: tuple[str, ...], keys: Keys, compiler: Compiler
     ) -> None:
         self.settings, self.terms, self.compiler = settings, settings.terms, compiler
-        self.vouched, self.examine = keys.vouched, compiler(inequalities.examine)
-        self.history, self.work = inequalities.blank_history(settings.dim), _work(settings.dim, get_ident())
+        self.vouched, self.reveals = keys.vouched, not settings.neural  # a network's log holds outlines
+        if self.reveals:
+            self.examine, self.work = compiler(inequalities.examine), _work(settings.dim, get_ident())
+            self.history = inequalities.blank_history(settings.dim)
         self.steps: list[Step | None] = [None] * DEPTH
         self.cited: dict[str, Step | None] = dict.fromkeys(neighbours)  # the latest step to cite each
 
@@ -74,7 +78,7 @@ class StepLog:
             return Proof("do not join up: the state jumps between them", (earlier, step))
         if later and later.seq == seq + 1 and later.before != step.after:
             return Proof("do not join up: the state jumps between them", (later, step))
-        if seq <= 1 and self._starts_outside(step):
+        if seq <= 1 and self.reveals and self._starts_outside(step):
             return Proof(BREACHES[FAR_START], (step,))
 
         if partner is not None:
@@ -88,7 +92,7 @@ class StepLog:
                     return Proof("cite a partner's state twice, or out of order", (last, step))
                 self.cited[partner] = step
 
-        if step.partner_state:
+        if step.partner_state and self.reveals:
             found = self.examine(
                 self.terms,
                 step.stated,
@@ -103,7 +107,7 @@ class StepLog:
             if found:
                 return self._numerical(step, *divmod(found, DEPTH))
         steps[seq % DEPTH] = step
-        if not step.partner_state:
+        if not step.partner_state and self.reveals:
             self.history[:, seq % DEPTH] = 0
         return None
 
@@ -115,6 +119,16 @@ class StepLog:
     def _numerical(self, step: Step, broken: int, row: int) -> Proof:
         other = None if broken == SIZE else self.steps[row]
         return Proof(BREACHES[broken], (other, step) if other else (step,))
+
+
+def exhibit_proves(step: Step, settings: Settings) -> Proof | None:
+    """What follows from the states that a network's step gives whole."""
+    if not step.seq and Need.LIMIT in needs(settings) and networks.starts_outside(step, settings):
+        return Proof(BREACHES[FAR_START], (step,))
+    whole = all(len(each) not in (0, DIGEST_BYTES) for each in (step.before, step.partner_state, step.after))
+    if whole and not settings.synchronous and networks.is_too_long(step, settings):
+        return Proof(BREACHES[SIZE], (step,))
+    return None
 
 
 def verify(
@@ -133,8 +147,12 @@ def verify(
             step.epoch,
         ) != expected or step.agreement != first.agreement:
             return None
-        if not (well_formed(step, settings) and keys.authentic(step)):
+        if not (well_formed(step, settings, exhibit=True) and keys.authentic(step)):
             return None
+        if isinstance(keys, NetworkKeys):
+            if proof := exhibit_proves(step, settings):
+                return proof
+            step = outline(keys.brief(step))
         if proof := log.add(step):
             return proof
     return None

@@ -6,7 +6,7 @@ from ....common.errors import InputError
 from ....common.files import UNREADABLE, check_version
 from ...config import Settings
 from ...keys import keys_for
-from ...messages import Step
+from ...messages import Step, has_size
 from . import Proof, verify
 
 VERSION = 2
@@ -33,7 +33,7 @@ def check_proof(data: bytes, name: str) -> tuple[Settings, str, Proof | None]:
         settings = msgspec.msgpack.decode(file.settings, type=Settings)
     except UNREADABLE as error:
         raise InputError(f"{name}: not a gossipguard proof: {error}") from None
-    if not file.steps or len(file.steps[0].after) != 8 * settings.dim or not min(settings.terms[:2]) > 0:
+    if not (file.steps and has_size(file.steps[0], settings) and min(settings.terms[:2]) > 0):
         raise InputError(f"{name}: its steps and settings do not fit together")
     keys = keys_for(msgspec.structs.replace(settings, audits=True))  # unsigned steps prove nothing to others
     return settings, file.steps[0].who, verify(file.steps, settings, file.neighbours, keys)

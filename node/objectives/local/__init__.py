@@ -47,6 +47,10 @@ class LocalObjective:
     def begin(self, instance: int) -> None:
         self.agreement, self.sampling = None, int(sampling_key(self.key, instance))
 
+    def initial_state(self, seed: int) -> bytes:
+        """Only a network brings one."""
+        raise NotImplementedError
+
     def working_rows(self, rows: Rows) -> Rows:
         if not self.agreement:
             return rows

@@ -1,78 +1,106 @@
-"""An objective written as a PyTorch module. An agent's state is the module's parameters, end to end."""
+"""A neural network as an objective. An agent's state is its weights, end to end, in float32."""
 
+import math
 from functools import cached_property
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from ....common.errors import InputError
 from ....common.lanes import Array
 from .. import Objective
 
-try:
+if TYPE_CHECKING:
     import torch
-except ModuleNotFoundError:
-    raise InputError("a TorchObjective needs PyTorch: pip install 'gossipguard[learn]'") from None
+
+    from .flat_module import FlatModule
 
 
-class TorchObjective(Objective, frozen=True, dict=True):
-    """Override `network`, and set `labels = True` for classes. It computes in float64, on the CPU."""
+class TorchObjective(Objective, frozen=True, dict=True, kw_only=True):
+    """Override `network`, and set `labels = True` for classes."""
 
-    def network(self, features: int) -> torch.nn.Module:
-        """Maps rows to a score for each class, or to one prediction. The agents draw its weights."""
+    device: Annotated[str, Meta(pattern=r"^(cpu|cuda)(:\d+)?$")] = "cpu"
+    outcomes: Annotated[int, Meta(ge=1)] = 1  # the classes, or 1 for a number; the table sets it
+    row_shape: tuple[int, ...] = ()  # channels, height and width, if the rows are images; likewise
+
+    def network(self, features: int) -> "torch.nn.Module":
+        """Maps rows of `features` values each to a score for each class, or to one prediction."""
         raise NotImplementedError
 
-    def criterion(self, outputs: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    def criterion(self, outputs: "torch.Tensor", targets: "torch.Tensor") -> "torch.Tensor":
         """The mean loss: cross-entropy for classes, and otherwise half the squared error."""
+        import torch
+
         if self.labels:
             return torch.nn.functional.cross_entropy(outputs, targets)
         return ((outputs.reshape(targets.shape) - targets) ** 2).mean() / 2
 
-    def module(self, state: Array, features: int) -> torch.nn.Module:
+    def module(self, state: Array, features: int) -> "torch.nn.Module":
         """A new network with this state, such as a summary's `estimate`. It takes standardised rows."""
-        flat, network = self._build(features)
-        flat[:] = state
-        return network
+        return self._build(features, "cpu").holding(np.asarray(state))
+
+    def initial_state(self, features: int, seed: int) -> Array:
+        return self._build(features, "cpu", seed).values.numpy()
 
     def dimension(self, features: int) -> int:
-        return len(self._build(features)[0])
+        return len(self.initial_state(features, 0))
+
+    def check_outputs(self, state: Array, shape: tuple[int, ...]) -> None:
+        """On two blank rows, so that a network that does not suit the table is refused before the run."""
+        given = self.outputs(state, np.zeros((2, *shape), np.float32)).shape[1:]
+        if self.labels and type(self).criterion is TorchObjective.criterion and given < (self.outcomes,):
+            raise InputError(
+                f"problem.model: the network must give a score for each of the {self.outcomes} classes, "
+                f"and gives an array of shape {given} for a row"
+            )
 
     def curvature(self, features: Array) -> float:
-        """A network has no such bound, so this only sets the default step. `problem.step` overrides it."""
-        return super().curvature(features) / (4 if self.labels else 1)
+        """A network has no such bound."""
+        return 1.0
+
+    def seed_dropout(self, key: int) -> None:
+        self._draws[0] = key >> 1
+
+    def outputs(self, state: Array, features: Array) -> Array:
+        """In evaluation mode, a row each."""
+        return self._flat(features).outputs(state, features)
+
+    def loss_of(self, outputs: Array, targets: Array) -> float:
+        import torch
+
+        return float(self.criterion(torch.from_numpy(outputs), torch.from_numpy(self._wanted(targets))))
 
     def loss(self, state: Array, features: Array, targets: Array) -> float:
-        with torch.no_grad():
-            return float(self._forward(state, features, targets)[0])
+        return self.loss_of(self.outputs(state, features), targets)
 
     def gradient(self, state: Array, features: Array, targets: Array) -> Array:
-        with torch.enable_grad():
-            parts = torch.autograd.grad(*self._forward(state, features, targets), materialize_grads=True)
-        return np.concatenate([part.numpy().ravel() for part in parts])
+        """In training mode."""
+        self._draws[0] += 1
+        return self._flat(features).gradient(
+            state, features, self._wanted(targets), self.criterion, self._draws[0]
+        )
 
     @cached_property
-    def _built(self) -> dict[int, tuple[Array, torch.nn.Module]]:
+    def _draws(self) -> list[int]:
+        return [0]
+
+    @cached_property
+    def _built(self) -> dict[int, "FlatModule"]:
         return {}
 
-    def _forward(
-        self, state: Array, features: Array, targets: Array
-    ) -> tuple[torch.Tensor, list[torch.Tensor]]:
-        if (width := features.shape[1]) not in self._built:
-            self._built[width] = self._build(width)
-        flat, network = self._built[width]
-        flat[:] = state
-        wanted = torch.from_numpy(targets.astype(np.int64 if self.labels else np.float64))
-        return self.criterion(network(torch.from_numpy(features.copy())), wanted), _trained(network)
+    def _wanted(self, targets: Array) -> Array:
+        return targets.astype(np.int64 if self.labels else np.float32)
 
-    def _build(self, features: int) -> tuple[Array, torch.nn.Module]:
-        """The network, with its parameters as views of one array."""
-        # Frozen layers must be the same on every agent, and a gradient must follow from the state alone.
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
-            network = self.network(features).double().eval()
-        flat = torch.nn.utils.parameters_to_vector(_trained(network)).detach()
-        torch.nn.utils.vector_to_parameters(flat, _trained(network))
-        return flat.numpy(), network
+    def _flat(self, rows: Array) -> "FlatModule":
+        if (features := math.prod(rows.shape[1:])) not in self._built:
+            self._built[features] = self._build(features, self.device)
+        return self._built[features]
 
-
-def _trained(network: torch.nn.Module) -> list[torch.Tensor]:
-    return [parameter for parameter in network.parameters() if parameter.requires_grad]
+    def _build(self, features: int, device: str, seed: int = 0) -> "FlatModule":
+        """Frozen layers are no part of the state, so every agent computes with those of seed 0."""
+        try:
+            from .flat_module import FlatModule
+        except ModuleNotFoundError:
+            raise InputError("this model needs PyTorch: pip install 'gossipguard[learn]'") from None
+        return FlatModule(lambda: self.network(features), device, seed)
