@@ -1,5 +1,6 @@
 from .analysis.checking import check as check
 from .analysis.experiments.arena import arena as arena
+from .analysis.experiments.figure import figure as figure
 from .analysis.experiments.reproduction import reproduce as reproduce
 from .analysis.experiments.sweep import Sweep as Sweep
 from .analysis.experiments.sweep import load_sweep as load_sweep

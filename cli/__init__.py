@@ -20,6 +20,7 @@ COMMANDS = {
     "export": "write a run's steps, scores and verdicts as CSV or Parquet",
     "sweep": "run a scenario over values and seeds, on a Dask cluster",
     "arena": "set every attack against every defence",
+    "figure": "plot each defence's worst case against the number of attackers",
     "train": "train a neural detector on rehearsals of a scenario",
     "reproduce": "redraw the papers' figures and test their claims",
     "fuzz": "draw whole scenarios from seeds and check the invariants",

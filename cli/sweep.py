@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from ..analysis.experiments.sweep import Sweep
 
 SHOWN = 40
-MEASURES = ("excess_loss", "false_cuts", "missed", "last_cut")
+MEASURES = ("false_cuts", "missed", "last_cut")
 TOKEN = re.compile(r"""(?<!\w)(?:"[^"]*"|'[^']*')|.""", re.DOTALL)  # quoted text, or one character
 
 
@@ -67,16 +67,18 @@ def _split(text: str) -> list[str]:
 
 
 def show(done: "Sweep") -> None:
+    fits = done.measure.column == "excess_loss"  # or there is no pooled fit to converge to
+    names = [*["excess_loss"] * fits, *done.metrics, *MEASURES]
     rows = [
         [
             *(row[key] for key in done.keys),
-            f"{row['converged']:.0%}",
-            *(_mean(row, name) for name in MEASURES),
+            *[f"{row['converged']:.0%}"] * fits,
+            *(_mean(row, n) for n in names),
         ]
         for row in done.means.head(SHOWN).iter_rows(named=True)
     ]
     say(f"Means over {done.seeds:,} seeds, with 95% intervals:" if done.seeds > 1 else "One seed:")
-    table([*done.keys, "converged", *(name.replace("_", " ") for name in MEASURES)], rows)
+    table([*done.keys, *["converged"] * fits, *(name.replace("_", " ") for name in names)], rows)
     if len(done.means) > SHOWN:
         say(f"  and {len(done.means) - SHOWN:,} more in means.csv")
     say("", f"Saved in {done.folder}: results.csv has a row a run, and means.csv one a combination.")

@@ -15,6 +15,7 @@ from ..common.errors import InputError
 from ..common.files import PUBLIC, write_file, write_json
 from ..common.kinds import suggest
 from ..engines.live.runner import keyed
+from ..engines.prepare import refuse_simulated
 from ..node.defences import Need, needs
 from ..scenarios.parts import plugins
 from ..scenarios.plan import Plan
@@ -122,6 +123,7 @@ def _check(plan: Plan, target: str, named: list[str]) -> None:
         raise InputError("problem.arrivals: is only simulated. A fleet's rows arrive in problem.local")
     if target not in TARGETS:
         raise InputError(f"unknown target {target!r}. {suggest(target, TARGETS)}")
+    refuse_simulated(plan)
     if plan.settings.knows_count:
         raise InputError(
             "defence.knows_count: would tell honest agents how many attack, so it is only simulated"
@@ -168,7 +170,8 @@ def _differs(root: Path, files: dict[str, File]) -> bool:
 def _libraries(plan: Plan) -> set[str]:
     tables = {"beautifulsoup4", "fastexcel", "polars"} if plan.settings.scaling else set()
     networks = {"safetensors"} if any(found.model for found in plan.thresholds) else set()
-    learning = {"torch"} if any(found.training_data for found in plan.thresholds) else set()
+    trains = plan.settings.neural and plan.settings.objective.kind != "mlp"
+    learning = {"torch"} if trains or any(found.training_data for found in plan.thresholds) else set()
     return LIBRARIES | tables | networks | learning
 
 

@@ -27,7 +27,7 @@ class Network(msgspec.Struct):
 
     parameters: dict[str, Any]  # of its kind
     scaling: Scaling
-    columns: list[str]  # of the table that it was trained on; none for arrays
+    columns: list[str]  # the name of each value in a row; none for images that came as arrays
 
 
 class Model(msgspec.Struct, kw_only=True):

@@ -1,16 +1,14 @@
-"""A neural network trained by gossip, with one attacker. Run it: python examples/digits.py"""
+"""Your own PyTorch module, trained by gossip while one agent lies. Run it: python examples/digits.py"""
 
 from pathlib import Path
 
-import numpy as np
 import torch
-from sklearn.datasets import load_digits
 
 import gossipguard
 
 
 class Classifier(gossipguard.TorchObjective, frozen=True):
-    """One hidden layer, and a score for each of the ten digits."""
+    """One hidden layer with dropout, and a score for each class."""
 
     hidden: int = 16
 
@@ -18,22 +16,16 @@ class Classifier(gossipguard.TorchObjective, frozen=True):
 
     def network(self, features: int) -> torch.nn.Module:
         return torch.nn.Sequential(
-            torch.nn.Linear(features, self.hidden), torch.nn.Tanh(), torch.nn.Linear(self.hidden, 10)
+            torch.nn.Linear(features, self.hidden),
+            torch.nn.Tanh(),
+            torch.nn.Dropout(0.1),
+            torch.nn.Linear(self.hidden, self.outcomes),
         )
-
-
-def accuracy(result: gossipguard.Result) -> float:
-    """Of the honest agents' mean network, on the rows that they trained on."""
-    digits, scaling = load_digits(as_frame=False), result.history.settings.scaling
-    pixels = digits.data[:, [digits.feature_names.index(name) for name in scaling.features]]
-    network = Classifier().module(np.array(result.summary.estimate), len(scaling.features))
-    scores = network(torch.tensor((pixels - scaling.centres) / scaling.scales))
-    return float((scores.argmax(dim=1).numpy() == digits.target).mean())
 
 
 if __name__ == "__main__":
     for defence in ("none", "guard"):
-        result = gossipguard.run(
-            Path(__file__).with_suffix(".toml"), changes={"defence.kind": defence}, trace=False
+        result = gossipguard.run(Path(__file__).with_suffix(".toml"), changes={"defence.kind": defence})
+        print(
+            f"{defence}: accuracy {result.summary.metrics['accuracy']:.0%}, {len(result.summary.cuts)} cuts"
         )
-        print(f"{defence}: accuracy {accuracy(result):.0%}, {len(result.summary.cuts)} cuts")

@@ -30,33 +30,11 @@ FAMILIES: dict[str, type[Kind | Stateful]] = {
     "metrics": Metric,
 }
 DEFENCE_FAMILIES: tuple[type[Kind | Stateful], ...] = (Defence, Detector, Aggregator)
-TAKEN_NAMES = {
-    *(
-        "accuracy",
-        "worst_accuracy",
-        "loss",
-        "rmse",
-        "backdoor",
-        "excess_loss",
-        "error",
-        "false_cuts",
-        "missed",
-    ),
-    *(
-        "cuts",
-        "alerts",
-        "first_cut",
-        "last_cut",
-        "updates",
-        "seed",
-        "mode",
-        "status",
-        "failure",
-        "runs",
-        "cell",
-    ),
-    *("converged", "failed", "scenario", "attack", "defence", "rank", "ranked_by"),
-}
+USUAL_METRICS = ("accuracy", "worst_accuracy", "loss", "rmse", "backdoor")
+COLUMNS = (  # of sweeps and arenas
+    "excess_loss error false_cuts missed cuts alerts first_cut last_cut updates seed mode status failure "
+    "runs cell converged failed scenario attack defence rank ranked_by metrics"
+)
 
 
 class Defences(NamedTuple):
@@ -76,7 +54,7 @@ def metrics(section: ProblemSection) -> dict[str, Metric]:
     """By the name that results give them: a class's, in snake case."""
     built = [kinds.build(Metric, kind, {}, "problem.metrics") for kind in section.metrics]
     named = {re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", type(each).__name__).lower(): each for each in built}
-    if len(named.keys() - TAKEN_NAMES) < len(built):
+    if len(named.keys() - {*USUAL_METRICS, *COLUMNS.split()}) < len(built):
         raise InputError("problem.metrics: each class needs a name that no other score or column has")
     return named
 

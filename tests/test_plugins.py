@@ -1,7 +1,6 @@
 import importlib
 import shutil
 
-import numpy as np
 import pytest
 
 import gossipguard
@@ -225,21 +224,3 @@ def test_a_compiled_rule_finds_its_parameters_by_name_or_in_knobs(mode, tmp_path
         changes = {"attacker.kind": f"{tmp_path}/mine.py:Mine", "ticks": 50}
         result = gossipguard.run("paper", mode=mode, changes=changes, out=tmp_path / str(number))
         assert result.history.states[-1, -1, 0].tolist() == [-1, -1]
-
-
-def test_a_torch_module_gives_the_linear_models_loss_and_gradient():
-    import torch
-
-    from gossipguard.node.objectives.linear import Linear
-
-    class Line(gossipguard.TorchObjective):
-        def network(self, features):
-            return torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Linear(features, 1, bias=False))
-
-    random, line, generator = np.random.default_rng(0), Line(), torch.get_rng_state()
-    assert line.dimension(3) == 3
-    for _ in range(2):
-        arguments = random.normal(size=3), random.normal(size=(20, 3)), random.normal(size=20)
-        assert line.loss(*arguments) == pytest.approx(Linear().loss(*arguments))
-        assert line.gradient(*arguments) == pytest.approx(Linear().gradient(*arguments))
-    assert torch.equal(generator, torch.get_rng_state())

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from ...broker.mqtt import topics
 from ...broker.mqtt.status import Heartbeat, Report, decode_status
-from ...common.lanes import floats
 from ...deploy.bundle import Deployed, MonitorBundle
 from ...node.config import stamp
 from ...node.messages import Accusation, Step, decode
@@ -140,10 +139,10 @@ class FleetState:
             return []
         instance = mode(member.instance for member in trusted)
         voters = [member for member in trusted if member.instance == instance]
-        consensus = np.median([floats(member.state) for member in voters], axis=0)
+        consensus = np.median([self.settings.vector(member.state) for member in voters], axis=0)
         for member in present:
             if member.instance == instance:
-                member.distance = float(np.linalg.norm(floats(member.state) - consensus))
+                member.distance = float(np.linalg.norm(self.settings.vector(member.state) - consensus))
         return [member.distance for member in voters]
 
     def _distrusted(self) -> set[str]:
@@ -162,8 +161,8 @@ class FleetState:
         if mismatched := status.settings not in (b"", self._stamps[who]):  # its numbers mean something else
             status = replace(status, state=b"", agreement=None, model=None, mixing=None, held_back=[])
             cuts &= set(member.neighbours)
-        _require(len(status.state) in (0, 8 * dim) and cuts.issubset(member.neighbours))
-        _require(bool((np.abs(floats(status.state)) <= self.settings.terms.box).all()))
+        _require(len(status.state) in (0, self.settings.state_bytes) and cuts.issubset(member.neighbours))
+        _require(bool((np.abs(self.settings.vector(status.state)) <= self.settings.terms.box).all()))
         if model := status.model:
             _require(len(model.estimate) == dim and bool((np.abs(model.estimate) <= LARGEST).all()))
         if self.recorder and status.agreement:

@@ -116,11 +116,13 @@ def _model(health: Health) -> dict[str, Any] | None:
     source = f", from {' of '.join(facts)}" if facts else ""
     how = "settled on" if settings.continuous else "ended their last instance with"
     more = f" It has {len(names) - MAX_PARAMETERS:,} more parameters." * (len(names) > MAX_PARAMETERS)
+    if settings.neural:
+        more = f" It is a network of {settings.dim:,} weights."
     when = f" at {model.time.replace('T', ' ').replace('+00:00', ' UTC')}" if model.time else ""
     return {
         "title": f"The model of {scaling.target}" if scaling else "The model",
         "about": f"What the agents {how}{when}{source}.{more}",
-        "rows": [[name, f"{value:.6g}"] for name, value in zip(names, model.estimate, strict=True)][
+        "rows": [[name, f"{value:.6g}"] for name, value in zip(names, model.estimate, strict=False)][
             :MAX_PARAMETERS
         ],
     }

@@ -18,10 +18,10 @@ class Course(NamedTuple):
 
     ticks: Array
     states: Array  # then by agent and coordinate
-    optimum: Array
+    optimum: Array  # for a network, which has none, the honest agents' mean state
     target: Array | None
     distances: Array  # of each agent from the optimum
-    excess_loss: Array
+    scores: dict[str, Array]  # the excess loss, or a network's metrics
     caveat: str  # what was left out
 
 
@@ -33,7 +33,11 @@ def course_of(history: History) -> Course:
     states = history.states[:count, snapshots]
     each = states.shape[1]
     states = states.reshape(-1, *states.shape[2:])
-    optimum = np.repeat(history.optimum[:count], each, axis=0)
+    if history.optimum is None or history.excess_loss is None:
+        optimum, scores = spread(states[:, history.honest])[1], history.metrics
+    else:
+        optimum = np.repeat(history.optimum[:count], each, axis=0)
+        scores = {"excess_loss": history.excess_loss.clip(LEAST_LOSS)}
     part = "each instance" if count == instances else f"the first {count:,} of {instances:,} instances"
     return Course(
         history.ticks[:count, snapshots].ravel().astype(float),
@@ -41,7 +45,7 @@ def course_of(history: History) -> Course:
         optimum,
         None if history.target is None else np.repeat(history.target[:count], each, axis=0),
         np.linalg.norm(states - optimum[:, None], axis=2),
-        history.excess_loss[:count, snapshots].ravel().clip(LEAST_LOSS),
+        {name: values[:count, snapshots].ravel() for name, values in scores.items()},
         "" if count <= FOLLOWED else f"at the end of {part}",
     )
 

@@ -7,18 +7,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from ...common.wording import count
 from .. import style
 from ..results.history import History
 from ..results.summary import Entry, Summary
 from ..results.verdict import verdict
-from .course import course_of, layout_of, standing_cuts
+from .course import Course, course_of, layout_of, standing_cuts
 from .layout import Layout
 
 SIZE = 10.5, 4.7
 NAMED = 40  # in a larger graph, names do not fit
+SHARES = {"accuracy": ("mean", 0), "worst_accuracy": ("worst agent", 2), "backdoor": ("backdoor success", 3)}
 
 
 def draw_overview(history: History, summary: Summary, path: Path) -> Path:
@@ -33,7 +34,7 @@ def overview(figure: Figure, history: History, summary: Summary) -> None:
     headline = style.short(verdict(summary)[0], 120)
     figure.text(0.02, 0.935, headline, size=min(14, 1100 / len(headline)), weight="bold")
     _draw_graph(figure.add_axes((0.02, 0.13, 0.4, 0.7)), history, summary)
-    _draw_error(figure.add_axes((0.51, 0.22, 0.455, 0.61)), history, summary)
+    _draw_course(figure.add_axes((0.51, 0.22, 0.455, 0.61)), history, summary)
     for axes, left in zip(figure.axes, (0.015, 0.5), strict=True):
         figure.legend(
             *axes.get_legend_handles_labels(),
@@ -128,19 +129,37 @@ def _draw_links(axes: Axes, layout: Layout, ids: list[str], cuts: list[Entry], a
         axes.plot(*crosses.T, "X", ms=10, mec="white", color=style.VERMILION, zorder=4)
 
 
-def _draw_error(axes: Axes, history: History, summary: Summary) -> None:
-    course = course_of(history)
-    loss = course.excess_loss
-    axes.set_title(f"The honest agents' error ({summary.status})")
-    axes.set_xlabel(f"tick{f' (error {course.caveat})' if course.caveat else ''}")
-    axes.set_ylabel("loss above the best possible fit")
+def _draw_loss(axes: Axes, course: Course, status: str) -> None:
+    name = "excess_loss" if "excess_loss" in course.scores else "loss"
+    loss = course.scores.get(name, np.nan * course.ticks)
+    axes.set_title(f"The honest agents' error ({status})")
+    axes.set_ylabel("loss" if name == "loss" else "loss above the best possible fit")
     marker, width = "o" if len(loss) < 20 else "", 1.8 if len(loss) < 200 else 1
-    axes.plot(course.ticks, loss, marker=marker, linewidth=width, label="excess loss", zorder=3)
+    axes.plot(course.ticks, loss, marker=marker, linewidth=width, label=name.replace("_", " "), zorder=3)
     if (positive := loss[loss > 0]).size and positive.max() > 10 * positive.min():
         axes.set_yscale("log")
         axes.minorticks_off()
     else:
         axes.set_ylim(bottom=0)
+
+
+def _draw_accuracy(axes: Axes, course: Course, summary: Summary) -> None:
+    axes.set_title(f"The honest agents' accuracy ({summary.status})")
+    axes.set_ylabel(f"part of the {summary.scored_on} rows")
+    for name, (label, look) in SHARES.items():
+        if name in course.scores:
+            axes.plot(course.ticks, course.scores[name], label=label, zorder=3, **style.line(look))
+    axes.set_ylim(-0.02, 1.02)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def _draw_course(axes: Axes, history: History, summary: Summary) -> None:
+    course = course_of(history)
+    if "accuracy" in course.scores:
+        _draw_accuracy(axes, course, summary)
+    else:
+        _draw_loss(axes, course, summary.status)
+    axes.set_xlabel(f"tick{f' (error {course.caveat})' if course.caveat else ''}")
     last = course.ticks[-1]
     axes.set_xlim(-0.015 * last, 1.015 * last)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))

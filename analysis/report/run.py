@@ -7,7 +7,7 @@ from ...common.files import read_json
 from ..pictures.course import course_of
 from ..results.history import FILE, load_history
 from ..results.summary import VERSION, Summary
-from ..results.verdict import coefficients, verdict
+from ..results.verdict import PLANTED, coefficients, verdict
 from .cases import MAX_CASES, cases
 from .content import Content, Table, figure, own_file, table
 from .detectors import detector_panels
@@ -31,7 +31,9 @@ def describe(folder: Path) -> Content:
     if history:
         course = course_of(history)
         content.timeline = timeline(history, summary, course)
-        content.panels = [overview_panel(history, summary, course), state_panel(history, summary, course)]
+        content.panels = [overview_panel(history, summary, course)]
+        if history.optimum is not None:
+            content.panels.append(state_panel(history, summary, course))
     else:
         content.notes.append("traces alone tell neither the graph nor the optimum, so those are not drawn")
     content.panels += detector_panels(summary, history)
@@ -45,13 +47,10 @@ def describe(folder: Path) -> Content:
 def _tone(summary: Summary) -> Literal["good", "mixed", "bad", ""]:
     if summary.status == "unknown":
         return ""
-    if (
-        summary.false_cuts
-        or summary.status == "diverged"
-        or (summary.missed and summary.status != "converged")
-    ):
+    sound = summary.status in ("converged", "trained") and summary.metrics.get("backdoor", 0) <= PLANTED
+    if summary.false_cuts or summary.status == "diverged" or (summary.missed and not sound):
         return "bad"
-    return "good" if summary.status == "converged" and not summary.missed else "mixed"
+    return "good" if sound and not summary.missed else "mixed"
 
 
 def _tiles(summary: Summary) -> dict[str, str]:
@@ -63,6 +62,7 @@ def _tiles(summary: Summary) -> dict[str, str]:
         "links missed": summary.missed,
         "excess loss": summary.excess_loss,
         "standard errors off": summary.standard_errors,
+        **{name.replace("_", " "): value for name, value in summary.metrics.items()},
         "steps": summary.updates,
     }
     return {name: figure(value) for name, value in tiles.items() if value is not None}

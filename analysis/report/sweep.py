@@ -11,7 +11,6 @@ from ..web.chart import LOG_SPAN, Chart, compared, spans_decades
 from .content import Cell, Content, Panel, figure, interval, table
 
 MEASURES = {
-    "excess_loss": "Excess loss",
     "last_cut": "Tick of the last cut",
     "missed": "Links to attackers left standing",
     "false_cuts": "Cuts of honest agents",
@@ -32,11 +31,12 @@ def describe(folder: Path) -> Content:
     sweep = load_sweep(folder)
     rows, results = sweep.means.to_dicts(), sweep.results
     failed, wronged = int((results["status"] == "failed").sum()), int((results["false_cuts"] > 0).sum())
+    fits, measures = sweep.measure.column == "excess_loss", _measures(sweep)
     converged = int((results["status"] == "converged").sum())
     planned = len(rows) * sweep.seeds
     sentences = [
         *_comparison(sweep, rows),
-        f"{converged:,} of {count(len(results), 'run')} reached the pooled fit.",
+        *[f"{converged:,} of {count(len(results), 'run')} reached the pooled fit."] * fits,
         f"An honest agent was cut in {count(wronged, 'run')}." if wronged else "No run cut an honest agent.",
     ]
     if failed:
@@ -47,11 +47,11 @@ def describe(folder: Path) -> Content:
         "runs": len(results),
         "settings": len(rows),
         "seeds": sweep.seeds,
-        "converged": converged,
+        **({"converged": converged} if fits else {}),
         "failed": failed,
     }
-    columns = [*sweep.keys, "runs", "converged", *(name.replace("_", " ") for name in MEASURES)]
-    means = (_table_row(sweep, row) for row in rows)
+    columns = [*sweep.keys, "runs", *["converged"] * fits, *(name.replace("_", " ") for name in measures)]
+    means = (_table_row(sweep.keys, row, fits, measures) for row in rows)
     return Content(
         f"{sweep.name} · sweep",
         sentences,
@@ -65,41 +65,42 @@ def describe(folder: Path) -> Content:
     )
 
 
+def _measures(sweep: Sweep) -> dict[str, str]:
+    """With their titles, starting with the one that ranks the runs."""
+    scores = dict.fromkeys([sweep.measure.column, *sweep.metrics])
+    return {name: name.replace("_", " ").capitalize() for name in scores} | MEASURES
+
+
 def _comparison(sweep: Sweep, rows: list[Row]) -> list[str]:
-    ranked = sorted(
-        (row for row in rows if row["excess_loss"] is not None), key=lambda row: row["excess_loss"]
-    )
+    measure = sweep.measure
+    name, title, (good, bad) = measure.column, measure.title, ("lowest", "highest")[:: measure.sign]
+    ranked = sorted((row for row in rows if row[name] is not None), key=lambda row: measure.sign * row[name])
     if not ranked:
         return ["No run of this sweep gave a result."]
     best, worst = ranked[0], ranked[-1]
     if len(ranked) == 1:
-        return [f"The mean excess loss was {interval(best, 'excess_loss').text}."]
-    lowest = f"The excess loss was lowest with {_setting(sweep.keys, best)}."
+        return [f"The mean {title} was {interval(best, name).text}."]
+    winner = f"The {title} was {good} with {_setting(sweep.keys, best)}."
     figures = (
-        f"The lowest mean was {interval(best, 'excess_loss').text}. "
-        f"The highest was {interval(worst, 'excess_loss').text}, with {_setting(sweep.keys, worst)}."
+        f"The {good} mean was {interval(best, name).text}. "
+        f"The {bad} was {interval(worst, name).text}, with {_setting(sweep.keys, worst)}."
     )
-    if best["excess_loss_high"] is None:
-        return [lowest, figures, "One run gives no interval, so chance may explain that."]
-    rivals = sum((row["excess_loss_low"] or 0) <= best["excess_loss_high"] for row in ranked[1:])
+    if best[f"{name}_high"] is None:
+        return [winner, figures, "One run gives no interval, so chance may explain that."]
+    rivals = sum(measure.overlap(best, row) is not False for row in ranked[1:])
     if rivals == len(ranked) - 1:
-        return ["No setting was clearly best: all 95% intervals of excess loss overlap the lowest.", figures]
+        return [f"No setting was clearly best: all 95% intervals of {title} overlap the {good}.", figures]
     overlaps = count(rivals, "other") if rivals else "no other"
-    return [lowest, figures, f"The lowest's 95% interval overlaps {overlaps}."]
+    return [winner, figures, f"The {good}'s 95% interval overlaps {overlaps}."]
 
 
 def _setting(keys: list[str], row: Row) -> str:
     return ", ".join(f"{key} = {row[key]}" for key in keys) or "all runs"
 
 
-def _table_row(sweep: Sweep, row: Row) -> list[object]:
+def _table_row(keys: list[str], row: Row, fits: bool, measures: dict[str, str]) -> list[object]:
     share = Cell(f"{row['converged']:.0%}", row["converged"])
-    return [
-        *(row[key] for key in sweep.keys),
-        row["runs"],
-        share,
-        *(interval(row, name) for name in MEASURES),
-    ]
+    return [*(row[key] for key in keys), row["runs"], *[share] * fits, *(interval(row, n) for n in measures)]
 
 
 def _pages(sweep: Sweep, rows: list[Row]) -> dict[str, list[Chart]]:
@@ -119,12 +120,15 @@ def _pages(sweep: Sweep, rows: list[Row]) -> dict[str, list[Chart]]:
     pages = {}
     for labels, shown in islice(parts, MAX_PAGES):
         axis = Axis(across, shown, bool(numeric), to_scale)
-        charts = [_chart(name, axis, {label: groups[label] for label in labels}) for name in MEASURES]
+        charts = [
+            _chart(*each, axis, {label: groups[label] for label in labels})
+            for each in _measures(sweep).items()
+        ]
         pages[f"from {labels[0]}, {across} = {shown[0]}"] = [chart for chart in charts if chart.series]
     return {label: charts for label, charts in pages.items() if charts}
 
 
-def _chart(measure: str, axis: Axis, groups: dict[str, dict[Any, Row]]) -> Chart:
+def _chart(measure: str, title: str, axis: Axis, groups: dict[str, dict[Any, Row]]) -> Chart:
     series = []
     for number, (label, group) in enumerate(groups.items()):
         aside = ((number + 0.5) / len(groups) - 0.5) / 2  # so that equal means do not hide each other
@@ -136,7 +140,7 @@ def _chart(measure: str, axis: Axis, groups: dict[str, dict[Any, Row]]) -> Chart
         if any(mean is not None for mean in y):
             series.append(compared(number, label, x, y, *ends, joined=axis.ordered))
     names = [] if axis.to_scale else list(map(str, axis.values))
-    return Chart(MEASURES[measure], axis.key, series, spans_decades(series), names, from_zero=True)
+    return Chart(title, axis.key, series, spans_decades(series), names, from_zero="accuracy" not in measure)
 
 
 def _chunks(items: list[Any], size: int) -> list[list[Any]]:

@@ -13,7 +13,7 @@ function verdictsAt(events, tick) {
   return [...standing.values()];
 }
 
-function timelineView({ drawing, honest, ticks, distances, events }, onTick, onChoice) {
+function timelineView({ drawing, reference, honest, ticks, distances, events }, onTick, onChoice) {
   const [slider, play] = [byId("time"), byId("play")];
   const stops = [...new Set([0, ...ticks, ...events.map((event) => event.tick)])].sort((a, b) => a - b);
   const shade = shading(distances.flatMap((row) => row.filter((_, i) => honest[i])));
@@ -25,7 +25,7 @@ function timelineView({ drawing, honest, ticks, distances, events }, onTick, onC
     const role = honest[i] ? "honest" : "attacker";
     if (!row) return { kind: role, text: role };
     if (row[i] === null) return { kind: honest[i] ? "down" : role, text: `${role}, down` };
-    return { kind: role, shade: shade(row[i]), text: `${role}, ${number(row[i])} from the optimum` };
+    return { kind: role, shade: shade(row[i]), text: `${role}, ${number(row[i])} from ${reference}` };
   }
 
   function update() {

@@ -12,6 +12,7 @@ from ..pictures.course import Course, layout_of, spread
 from ..pictures.overview import SIZE, overview
 from ..results.history import History
 from ..results.summary import Summary
+from ..results.training import COURSE_ROWS
 from ..web.chart import (
     DASH_DOTTED,
     DASHED,
@@ -27,6 +28,12 @@ from ..web.chart import (
 from ..web.page import drawing
 from .content import Panel
 
+TITLES = {
+    "excess_loss": "Loss above the best possible fit",
+    "worst_accuracy": "The worst agent's accuracy",
+    "backdoor": "Backdoor success",
+    "rmse": "Root mean squared error",
+}
 MAX_DISTANCES = 300_000
 MAX_PARAMETERS, PER_PAGE = 36, 6
 
@@ -49,6 +56,7 @@ def timeline(history: History, summary: Summary, course: Course) -> dict[str, An
     ]
     return {
         "drawing": drawing(layout, history.agents),
+        "reference": "the honest agents' mean" if history.optimum is None else "the optimum",
         "honest": history.honest[layout.shown].tolist(),
         "ticks": course.ticks[kept].tolist(),
         "distances": [rounded(row, 3) for row in course.distances[np.ix_(kept, layout.shown)].tolist()],
@@ -62,16 +70,21 @@ def overview_panel(history: History, summary: Summary, course: Course) -> Panel:
             overview(figure, history, summary)
             return style.save(figure, stem)
 
-    loss = [Series("honest agents", course.ticks.tolist(), rounded(course.excess_loss))]
-    distance = [_honest(course, course.distances[:, history.honest])]
+    curves = {
+        TITLES.get(name, name.replace("_", " ").capitalize()): Series(
+            "honest agents", course.ticks.tolist(), rounded(values)
+        )
+        for name, values in course.scores.items()
+    }
+    distance = "Distance from " + ("the honest agents' mean" if history.optimum is None else "the optimum")
+    curves[distance] = _honest(course, course.distances[:, history.honest])
     charts = [
-        Chart(title, "tick", series, spans_decades(series), from_zero=True, marks=_marks(summary, course))
-        for title, series in [
-            ("Loss above the best possible fit", loss),
-            ("Distance from the optimum", distance),
-        ]
+        Chart(title, "tick", [series], spans_decades([series]), from_zero=True, marks=_marks(summary, course))
+        for title, series in curves.items()
     ]
     note = "A tick is one wake somewhere in the network. Loss and distance are in standardised units"
+    if history.metrics:
+        note += f". Scores are on the {summary.scored_on} rows, of which {COURSE_ROWS} at most count before the end"
     return Panel(
         "overview", "What happened", f"{note}{course.caveat and f', {course.caveat}'}.", {"": charts}, draws
     )

@@ -36,7 +36,9 @@ def export(
     streams = {"verdicts": iter([tables.load_verdicts(place)]), "scores": tables.stream_scores(place)}
     if tables.has_traces(place):
         steps, names = tables.stream_steps(place, heard=heard, units=units), tables.state_names(place)
-        streams["steps"] = steps if format == "parquet" else (_flat(each, names) for each in _gathered(steps))
+        streams["steps"] = (
+            steps if format == "parquet" or not names else (_flat(each, names) for each in _gathered(steps))
+        )
     folder = new_folder(out, "export")
     with tempfile.TemporaryDirectory(dir=folder) as drafts:
         for name, pieces in streams.items():

@@ -157,6 +157,8 @@ def _step_frame(
         for tick, s in steps
     ]
     settings, frame = info.settings, pl.DataFrame(rows, STEPS, orient="row")
+    if settings.neural:  # its traces hold no states
+        return frame.with_columns(pl.when(pl.col("partner").is_not_null()).then("partner_seq"))
     for name in STATES:
         data = b"".join([getattr(step, name) or step.before for _, step in steps])
         states = np.frombuffer(data).reshape(len(steps), settings.dim)

@@ -9,6 +9,7 @@ from ...node.trace import CERTAIN
 from .summary import Entry, Summary
 
 SHOWN = 5
+PLANTED = 0.2  # a backdoor's success, well above a clean network's mistakes
 
 
 def verdict(summary: Summary) -> list[str]:
@@ -90,7 +91,8 @@ def _verdicts(entries: list[Entry], verb: str) -> list[str]:
 def _held_back(summary: Summary) -> str | None:
     if not summary.held_back:
         return None
-    sentence = f"The limit holds back {named(summary.held_back)}, for pulling much harder than most."
+    how = "much harder than" if summary.parameters else "unlike"  # a network's limit also reads the direction
+    sentence = f"The limit holds back {named(summary.held_back)}, for pulling {how} most."
     if not set(summary.held_back) - set(summary.attackers or ()):
         return sentence
     if (
@@ -105,12 +107,23 @@ def _held_back(summary: Summary) -> str | None:
 
 def _metrics(summary: Summary) -> str | None:
     figures = [f"{name.replace('_', ' ')} {value:.4g}" for name, value in summary.metrics.items()]
-    return f"On the held-out rows: {', '.join(figures)}." if figures else None
+    rows = "held-out rows" if summary.scored_on == "held-out" else "rows that they trained on"
+    return f"On the {rows}: {', '.join(figures)}." if figures else None
+
+
+def _training(summary: Summary) -> str | None:
+    if summary.status == "trained" and summary.metrics.get("backdoor", 0) > PLANTED:
+        return f"The backdoor works on {summary.metrics['backdoor']:.0%} of the rows that get its trigger."
+    cause = "An attacker was still pulling" if summary.missed else "Try another optimiser.rate, or more ticks"
+    return {
+        "diverged": f"Training diverged, so the network is no answer. {cause}.",
+        "not converged": f"Some agent's network is hardly better than a guess, so it is no answer. {cause}.",
+    }.get(summary.status)
 
 
 def _fit(summary: Summary) -> str | None:
     if summary.excess_loss is None:
-        return None
+        return _training(summary)
     figures = f"excess loss {summary.excess_loss:.2g}, distance from the optimum {summary.error:.2g}"
     when = ""
     if summary.instances > 1:

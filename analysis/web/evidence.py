@@ -9,8 +9,9 @@ from ...common.lanes import Array, floats, tail
 from ...node.config import Settings, stamp
 from ...node.defences.proofs import BREACHES, Proof, verify
 from ...node.defences.proofs.inequalities import CONVEXITY, SIZE, SMOOTHNESS, blank_step, reveal
+from ...node.defences.proofs.networks import longest_update, update_length
 from ...node.keys import keys_for
-from ...node.messages import Step
+from ...node.messages import DIGEST_BYTES, Step, has_size
 from ...node.terms import STATED, budget, descent_terms
 from ...node.trace import CERTAIN, Verdict
 
@@ -59,7 +60,7 @@ def weigh(verdict: Verdict, settings: Settings, neighbours: tuple[str, ...]) -> 
     steps, claim = verdict.steps, verdict.reason[:MAX_REASON] or "it sent steps as a proof"
     if not steps:
         return Evidence.claimed(verdict.detector, claim)
-    if len(steps) > 2 or steps[0].who != verdict.agent or len(steps[0].after) != 8 * settings.dim:
+    if len(steps) > 2 or steps[0].who != verdict.agent or not has_size(steps[0], settings):
         return Evidence("refuted", claim)
     if steps[0].settings != stamp(settings.digest(), neighbours):
         return Evidence("unchecked", claim)
@@ -85,6 +86,9 @@ def _arithmetic(proof: Proof, settings: Settings) -> str:
     """The numbers behind a broken inequality, for a reader to follow."""
     if proof.breach not in (BREACHES[SIZE], BREACHES[CONVEXITY], BREACHES[SMOOTHNESS]):
         return ""
+    if settings.neural:
+        found, most = update_length(proof.steps[0], settings), longest_update(settings, proof.steps[0].seq)
+        return f"Its update is {found:.4g} long, and an honest agent's is at most {most:.4g}."
     terms = descent_terms(settings.terms, proof.steps[-1].stated, proof.steps[-1].seq - 1)
     one, two = _reveal(proof.steps[0], settings), _reveal(proof.steps[-1], settings)
     move, change, length = one.mixed - two.mixed, one.gradient - two.gradient, np.linalg.norm
@@ -100,19 +104,26 @@ def _arithmetic(proof: Proof, settings: Settings) -> str:
 
 
 def _described(step: Step, settings: Settings) -> dict[str, str]:
-    mixed, gradient = _reveal(step, settings) if step.partner_state else (np.zeros(0), np.zeros(0))
-    return {
+    partner = (
+        f"{step.partner[:MAX_REASON]}, at its step {step.partner_seq}" if step.partner is not None else "none"
+    )
+    reveals = step.partner_state and not settings.neural
+    mixed, gradient = _reveal(step, settings) if reveals else (np.zeros(0), np.zeros(0))
+    rows = {
         "step": str(step.seq),
-        "partner": "none"
-        if step.partner is None
-        else f"{step.partner[:MAX_REASON]}, at its step {step.partner_seq}",
-        "before": _vector(floats(step.before)),
-        "partner's state": _vector(floats(step.partner_state)),
+        "partner": partner,
+        "before": _state(step.before, settings),
+        "partner's state": _state(step.partner_state, settings),
         "mixed, m": _vector(mixed),
-        "after": _vector(floats(step.after)),
+        "after": _state(step.after, settings),
         "gradient, g": _vector(gradient),
         "signature": f"{step.signature[:8].hex()}…" if step.signature else "none",
     }
+    return {name: text for name, text in rows.items() if not (settings.neural and ", " in name)}
+
+
+def _state(state: bytes, settings: Settings) -> str:
+    return f"digest {state[:8].hex()}…" if len(state) == DIGEST_BYTES else _vector(settings.vector(state))
 
 
 def _vector(values: Array) -> str:

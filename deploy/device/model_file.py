@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 
 from ...common.files import PUBLIC, write_file
-from ...common.lanes import Array, floats
-from ...engines.modelfile import Estimate, Model, described, timestamp
+from ...common.lanes import Array
+from ...engines.modelfile import Estimate, Model, Network, described, timestamp
 from ...node.agent import Agent
 from ...node.continuous import ContinuousAgent, Settled
 from ...node.trace import Ended
@@ -33,7 +33,8 @@ class ModelFile:
     def complete(self, ended: Ended, agreement: Agreement | None) -> None:
         """Only an instance with half of its steps or more counts: an agent takes two for each wake."""
         if ended.steps >= self.settings.ticks / self.settings.agents:
-            state = agreement.user_states(floats(ended.state)) if agreement else floats(ended.state)
+            state = self.settings.vector(ended.state)
+            state = agreement.user_states(state) if agreement else state
             self.completed = Estimate(ended.instance, self._coefficients(state), timestamp())
 
     def follow(self) -> bool:
@@ -54,6 +55,7 @@ class ModelFile:
         model = Model(
             **described(self.settings),
             agent=agent.id,
+            network=self._network(),
             current=Estimate(agent.instance, self._coefficients(agent.estimate)),
             completed=self.completed,
             steps=agent.latest.seq,
@@ -62,6 +64,13 @@ class ModelFile:
         )
         # A quiet agent may not write again for hours.
         write_file(self.path, msgspec.json.encode(model) + b"\n", PUBLIC, durable=True)
+
+    def _network(self) -> Network | None:
+        agreement, settings = self.agent.local.agreement, self.settings
+        if not (settings.neural and (scaling := agreement.scaling if agreement else settings.scaling)):
+            return None
+        images = settings.neural.features > len(scaling.features)
+        return Network(settings.objective.parameters, scaling, [] if images else list(scaling.features))
 
     def _coefficients(self, state: Array) -> list[float]:
         return list(user_state(self.settings.scaling, state).tolist())

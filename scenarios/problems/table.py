@@ -35,7 +35,7 @@ class TableProblem(Problem):
     targets: Array
     offsets: NDArray[np.int64]
     held_out: Rows
-    columns: list[str]  # of the user's table, which are not the features' names if those are channels
+    columns: list[str]  # the name of each value in a row; none for images that came as arrays
     logs: list[Rows] | None = None  # all the rows that each agent ever gets, if they arrive during the run
 
     def shard(self, agent: int) -> Rows:
@@ -77,7 +77,7 @@ def table_problem(
         targets=table.target[order],
         offsets=np.cumsum([0, *map(len, shares)]),
         held_out=held_out,
-        columns=table.recipe.features or [],
+        columns=(table.recipe.features or []) if table.features.ndim > 2 else table.names,
         logs=logs,
     )
 

@@ -77,7 +77,7 @@ def test_of_a_dense_graph_every_link_of_the_attacker_is_drawn():
 def test_a_long_run_is_drawn_by_the_ends_of_its_instances(tmp_path, instances, moments, caveat):
     changes = {"instances": instances, "ticks": 100, "defence.kind": "none"}
     course = course_of(gossipguard.run("paper", mode="batch", changes=changes, out=tmp_path).history)
-    assert len(course.ticks) == len(course.excess_loss) == moments
+    assert len(course.ticks) == len(course.scores["excess_loss"]) == moments
     assert caveat in course.caveat
 
 

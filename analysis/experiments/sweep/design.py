@@ -15,7 +15,7 @@ from ....node.attacks import Attack
 from ....node.objectives import Objective
 from ....node.optimisers import Optimiser
 from ....scenarios.loading import Source, about, load_scenario
-from ....scenarios.parts import build_part, defences
+from ....scenarios.parts import build_part, defences, metrics
 from ....scenarios.planning import make_plan
 from ....scenarios.schema import Scenario
 from ....scenarios.topologies import Topology
@@ -99,6 +99,7 @@ def _check_parts(scenario: Scenario) -> None:
     if scenario.optimiser.kind:
         build_part(Optimiser, scenario.optimiser, "optimiser")
     defences(scenario.defence)
+    metrics(scenario.problem)
     for number, section in enumerate(scenario.attacker, 1):
         build_part(Attack, section, f"attacker[{number}]")
 

@@ -7,8 +7,10 @@ from typing import Self
 import polars as pl
 
 from ....common.errors import InputError
+from ....scenarios.parts import USUAL_METRICS, metrics
 from ....scenarios.readers.spreadsheet import read_csv, write_csv
 from ..intervals import mean_intervals
+from ..measures import COLUMN, Measure, without_usual_measure
 from ..store import Manifest, Store
 from .design import Design, label
 
@@ -46,6 +48,15 @@ class Sweep:
     results: pl.DataFrame  # a row a run
     means: pl.DataFrame  # a row for each combination of values
 
+    @property
+    def measure(self) -> Measure:
+        return Measure.of(self.results)
+
+    @property
+    def metrics(self) -> list[str]:
+        """The scores on held-out rows that its runs have."""
+        return _scores(self.results, self.keys)
+
 
 def load_sweep(folder: str | Path) -> Sweep:
     """A sweep's tables, as its folder holds them."""
@@ -54,7 +65,9 @@ def load_sweep(folder: str | Path) -> Sweep:
     results, means = (read_csv(folder / name, (*manifest.text, "failure")) for name in (RESULTS, MEANS))
     try:
         results = results.cast(TYPES)  # type: ignore[arg-type]
-        means = means.cast({pl.selectors.starts_with(*MEASURES): pl.Float64})
+        scores = _scores(results, manifest.vary)
+        results = results.cast(dict.fromkeys(scores, pl.Float64))
+        means = means.cast({c: pl.Float64 for name in (*MEASURES, *scores) for c in Measure(name).interval})
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{folder}: not a sweep's tables: {str(error).splitlines()[0]}") from None
     return Sweep(folder, manifest.name, manifest.vary, manifest.seeds, results, means)
@@ -73,16 +86,26 @@ def manifest_of(design: Design) -> SweepManifest:
 
 def write_tables(store: Store, design: Design) -> None:
     keys, status = design.keys, pl.col("status")
-    runs = pl.read_ndjson(store.journal, schema={**TYPES, "cell": pl.String})
+    problems = {cell.scenario.problem.metrics: cell.scenario.problem for cell in design.cells}.values()
+    scores = dict.fromkeys(
+        [*USUAL_METRICS, *(name for each in problems for name in metrics(each))], pl.Float64
+    )
+    schema = {**TYPES, COLUMN: pl.String, "metrics": pl.Struct(scores), "cell": pl.String}
+    runs = without_usual_measure(pl.read_ndjson(store.journal, schema=schema).unnest("metrics"))
+    runs = runs.drop(name for name in scores if not runs[name].count())
     runs = runs.with_columns(status.fill_null("failed"))
     runs = runs.unique(["cell", "seed"], keep="last").sort("seed")
     runs = _cell_table(design).join(runs, on="cell", maintain_order="left_right").drop("cell")
     write_csv(runs, store.folder / RESULTS)
     counts = {"failed": (status == "failed").sum(), "converged": (status == "converged").mean()}
     tally = runs.group_by(keys, maintain_order=True).agg(**counts) if keys else runs.select(**counts)
-    means = mean_intervals(runs, keys, MEASURES).hstack(tally.select(*counts))
+    means = mean_intervals(runs, keys, [*MEASURES, *_scores(runs, keys)]).hstack(tally.select(*counts))
     first = [*keys, "runs", *counts]
     write_csv(means.select(*first, pl.exclude(first)), store.folder / MEANS)
+
+
+def _scores(results: pl.DataFrame, keys: list[str]) -> list[str]:
+    return [name for name in results.columns if name not in (*keys, *TYPES, COLUMN)]
 
 
 def _cell_table(design: Design) -> pl.DataFrame:

@@ -21,6 +21,8 @@ class Row(Entry):
     first_cut: int | None = None  # the ticks at which an attacker lost its first link,
     last_cut: int | None = None  # and at which none had one left
     updates: int | None = None
+    ranked_by: str | None = None
+    metrics: dict[str, float] | None = None
 
 
 def run_trials(mode: Mode, job: Job, read_table: TableReader) -> list[Row]:
@@ -29,6 +31,7 @@ def run_trials(mode: Mode, job: Job, read_table: TableReader) -> list[Row]:
 
 def _run_trial(job: Job, seed: int, mode: Mode, read_table: TableReader) -> Row:
     from ....engines.batch.support import obstacle
+    from ...results.held_out import ranked_by
     from ...runs import evaluate
 
     try:
@@ -53,4 +56,6 @@ def _run_trial(job: Job, seed: int, mode: Mode, read_table: TableReader) -> Row:
         first_cut=min(caught, default=None),
         last_cut=None if summary.missed else max(caught, default=None),
         updates=summary.updates,
+        ranked_by=ranked_by(plan),
+        metrics=summary.metrics or None,
     )
