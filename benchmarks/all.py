@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["targets", "fits", "scaling", "features", "readers", "sweep", "pages", "live_rate"]
+NAMES = ["targets", "fits", "scaling", "features", "readers", "sweep", "pages", "live_rate", "networks"]
 
 if __name__ == "__main__":
     failed = []

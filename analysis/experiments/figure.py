@@ -1,4 +1,4 @@
-"""A paper's figure: each defence's worst case against the number of attackers, from an arena for each number."""
+"""A paper's figure: each defence's worst case against the number of attackers, from an arena."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -45,7 +45,7 @@ def figure(
     out: str | Path | None = None,
     progress: Progress = quietly,
 ) -> Figure:
-    """Write `figure.pdf`, `.png`, `.tex` and `.csv` into the arena's folder. The other options are `arena`'s."""
+    """Write `figure.pdf`, `.png`, `.tex` and `.csv` into the arena's folder. Most options are `arena`'s."""
     if not (counts := sorted(set(counts))):
         raise InputError("--counts: give at least one number of attackers")
     if len((base := load_scenario(scenario, changes)).attacker) > 1:

@@ -84,7 +84,7 @@ def overview_panel(history: History, summary: Summary, course: Course) -> Panel:
     ]
     note = "A tick is one wake somewhere in the network. Loss and distance are in standardised units"
     if history.metrics:
-        note += f". Scores are on the {summary.scored_on} rows, of which {COURSE_ROWS} at most count before the end"
+        note += f". Scores are on the {summary.scored_on} rows, and before the end on {COURSE_ROWS} at most"
     return Panel(
         "overview", "What happened", f"{note}{course.caveat and f', {course.caveat}'}.", {"": charts}, draws
     )

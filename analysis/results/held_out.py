@@ -1,4 +1,4 @@
-"""Scoring models on rows: the held-out ones, or, for a model that has no right answer, the honest agents' own."""
+"""Scoring models on the held-out rows or, if they have no other score, on the honest agents' own."""
 
 import math
 from collections.abc import Iterator
@@ -88,7 +88,7 @@ class Scorer:
         return scores
 
     def _backdoors(self, plan: Plan) -> Iterator[tuple[Array, int]]:
-        """Rows of the wanted class say nothing of the trigger. With no attacker drawn, this is the base rate."""
+        """Rows of the wanted class say nothing of the trigger. With no attacker, it gives the base rate."""
         for section in plan.scenario.attacker:
             found = build_part(Attack, section, "attacker").triggered(self.features)
             if found and (others := self.targets != found[1]).any():

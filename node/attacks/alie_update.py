@@ -4,7 +4,7 @@ from ._moves import Strength, take_update
 
 
 class AlieUpdate(Attack, frozen=True):
-    """ALIE within the rules: its update is the honest ones' mean, plus `z` standard deviations of each weight."""
+    """ALIE within the rules: its update is the honest ones' mean, plus `z` of their standard deviations."""
 
     z: Strength = 1.5
 

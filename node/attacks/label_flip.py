@@ -4,7 +4,7 @@ from ._moves import Strength, scale_step
 
 
 class LabelFlip(Attack, frozen=True):
-    """Learns from its classes in reverse order, or from mirrored targets, with steps `boost` times as long."""
+    """Learns from its classes in reverse order, or mirrored targets, with steps `boost` times as long."""
 
     boost: Strength = 1.0
 

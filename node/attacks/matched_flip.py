@@ -10,8 +10,8 @@ from ._moves import Strength, take_update
 class MatchedFlip(Attack, frozen=True):
     """Made for `guard` on a network: reverses an update, and keeps it `length` times as long as a usual one.
 
-    It reverses its `own`, or the honest agents' `mean`. It never stands out as its loss grows. To hide which way
-    it pulls, it adds `padding` times that length towards its target.
+    It reverses its `own`, or the honest agents' `mean`, and never stands out as its loss grows. To hide
+    which way it pulls, it adds `padding` times that length towards its target.
     """
 
     length: Strength = 1.0

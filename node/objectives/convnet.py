@@ -12,7 +12,7 @@ SMALL = 16  # a shorter side takes small, padded kernels
 
 
 class Convnet(TorchObjective, frozen=True):
-    """Classifies images: for each of `channels` a convolution, a ReLU and pooling, and then a linear layer."""
+    """Classifies images: for each of `channels` a convolution, a ReLU and pooling, then a linear layer."""
 
     channels: tuple[Annotated[int, Meta(ge=1, le=4096)], ...] = (16, 32)
 

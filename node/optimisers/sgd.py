@@ -20,8 +20,8 @@ TINY, TINY_EVERY = 1e-20, 64  # a dead unit's momentum would fade into subnormal
 class Sgd(Optimiser):
     """Stochastic gradient descent: v ← momentum·v + (1 − momentum)·∇f(x), and x ← x − rate·v.
 
-    Several rates are joined by straight lines, evenly through the instance. An agent takes `local_steps` after
-    each mix. With `synchronous`, all agents step at once, and each mixes with all its neighbours.
+    Several rates are joined by straight lines, evenly through the instance. An agent takes `local_steps`
+    after each mix. With `synchronous`, all agents step at once, and each mixes with all its neighbours.
     """
 
     rate: Rate | Schedule | None = None

@@ -78,8 +78,8 @@ def _in_touch(plan: Plan, one: str, other: str) -> bool:
 def _must_show(plan: Plan, attacker: AttackerConfig) -> bool:
     """Whether an attack is sure to break a rule within earshot."""
     scenario = plan.scenario
-    # Sampled gradients, or a box so small that every state is near, can make a lie legal.
-    if scenario.problem.batch or scenario.problem.box:
+    # Sampled gradients, momentum, or a box so small that every state is near, can make a lie legal.
+    if not plan.settings.terms.convex or scenario.problem.box:
         return False
     heard = not (attacker.start or scenario.fault or scenario.network.loss)
     return attacker.attack.build(Attack).must_show(plan.settings, heard)

@@ -17,7 +17,7 @@ HELD_BACK = 0.5  # of the full share
 
 
 class NetworkLimit(Defence):
-    """Shortens each single gap to a few usual ones, and gives less of a share to a lasting pull that stands out.
+    """Shortens each gap to a few usual ones, and gives less of a share to a lasting pull that stands out.
 
     It reads only the states that the agent is offered, so a gap or a restart earns a neighbour nothing.
     """

@@ -31,7 +31,7 @@ _TESTING, _VALIDATING = {"test", "t10k"}, {"val", "valid", "validation"}
 def arrays_path(source: TableSource) -> Path:
     if source.path is None and not FASHION_MNIST.is_dir():
         raise InputError(
-            "problem.dataset: install Debian's package dataset-fashion-mnist, or give its folder as problem.path"
+            "problem.dataset: install Debian's dataset-fashion-mnist, or name its folder in problem.path"
         )
     return Path(source.path or FASHION_MNIST)
 
