@@ -49,7 +49,7 @@ class Outcome:
             if count
             else np.array([settings.ticks])
         )
-        states = np.full(
+        states: Array = np.full(
             (settings.instances, len(ticks), settings.agents, settings.dim), np.nan, settings.dtype
         )
         return cls(ticks, states, settings=settings)

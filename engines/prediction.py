@@ -129,7 +129,7 @@ class Predictor:
         if self.objective.labels:
             chances = np.exp(outputs - outputs.max(axis=1, keepdims=True))
             return np.asarray(chances / chances.sum(axis=1, keepdims=True))
-        return self.scaling.target_centre + self.scaling.target_scale * outputs[:, 0]
+        return np.asarray(self.scaling.target_centre + self.scaling.target_scale * outputs[:, 0])
 
     def _features(self, table: Any) -> Array:
         if isinstance(table, str | Path) and holds_arrays(Path(table)):

@@ -13,8 +13,7 @@ class Measure(NamedTuple):
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> "Measure":
-        named = table[COLUMN].drop_nulls() if COLUMN in table.columns else ()
-        return cls(named[0]) if len(named) else cls()
+        return cls(*table[COLUMN].drop_nulls()[:1]) if COLUMN in table.columns else cls()
 
     @property
     def title(self) -> str:

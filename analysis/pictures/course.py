@@ -34,7 +34,7 @@ def course_of(history: History) -> Course:
     each = states.shape[1]
     states = states.reshape(-1, *states.shape[2:])
     if history.optimum is None or history.excess_loss is None:
-        optimum, scores = spread(states[:, history.honest])[1], history.metrics
+        optimum, scores = spread(states[:, history.honest].astype(float))[1], history.metrics
     else:
         optimum = np.repeat(history.optimum[:count], each, axis=0)
         scores = {"excess_loss": history.excess_loss.clip(LEAST_LOSS)}

@@ -39,7 +39,8 @@ class _StoredProofs:
     """The proofs in a history. One that neighbours share is checked once."""
 
     def __init__(self, history: History) -> None:
-        self.settings, self.agents, self.known = history.settings, history.agents, dict[bytes, Evidence]()
+        self.settings, self.agents = history.signed_settings, history.agents
+        self.known: dict[bytes, Evidence] = {}
         self.index = {agent: i for i, agent in enumerate(history.agents)}
         self.starts, self.neighbours = history.graph.adjacency()
         self.proofs = {

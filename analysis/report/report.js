@@ -26,11 +26,11 @@ for (const section of document.querySelectorAll("[data-panel]")) {
 }
 
 if (data.timeline) {
-  const distance = data.panels.overview[0][1];
+  const distance = data.panels.overview[0].at(-1);
   timelineView(
     data.timeline,
-    (tick) => [...panels.overview, ...panels.states].forEach((view) => view.point(tick)),
-    (followed) => panels.overview[1].show({ ...distance, series: [...distance.series, ...followed] }),
+    (tick) => [...panels.overview, ...(panels.states ?? [])].forEach((view) => view.point(tick)),
+    (followed) => panels.overview.at(-1).show({ ...distance, series: [...distance.series, ...followed] }),
   );
 }
 if (data.cases) evidenceView().show(data.cases);

@@ -47,7 +47,7 @@ class Scorer:
             metrics(plan.scenario.problem),
         )
         features, self.targets = standard_rows(scaling, *rows)
-        self.features = features.astype(plan.settings.dtype, copy=False)
+        self.features: Array = features.astype(plan.settings.dtype, copy=False)
         self.backdoor: tuple[Array, int] | None = None
         if plan.settings.neural and self.objective.labels:
             self.backdoor = next(self._backdoors(plan), None)
@@ -95,6 +95,6 @@ class Scorer:
                 yield found[0][others], found[1]
 
 
-def _finite(value: float) -> float:
+def _finite(value: np.floating) -> float:
     """JSON has no infinity."""
     return float(np.nan_to_num(value, nan=LARGEST, posinf=LARGEST, neginf=-LARGEST))

@@ -9,7 +9,7 @@ import numpy as np
 from ...common.errors import InputError
 from ...common.files import UNREADABLE, unpack
 from ...engines.outcome import HISTORY_NUMBERS, Outcome
-from ...node.config import AttackerConfig, Settings
+from ...node.config import AttackerConfig, Scaling, Settings
 from ...node.insider import target_of
 from ...node.trace import Notice, Readmitted, Scored, Verdict
 from ...node.units import standard_state
@@ -28,6 +28,7 @@ class History(msgspec.Struct, kw_only=True):
 
     version: int = VERSION
     settings: Settings
+    given_scaling: Scaling | None = None  # what the agents' own settings had there, before they agreed
     agents: list[str]
     edges: np.ndarray
     positions: np.ndarray | None
@@ -43,6 +44,11 @@ class History(msgspec.Struct, kw_only=True):
     @property
     def graph(self) -> Graph:
         return Graph(self.agents, self.edges, positions=self.positions)
+
+    @property
+    def signed_settings(self) -> Settings:
+        """Those whose hash the steps carry."""
+        return msgspec.structs.replace(self.settings, scaling=self.given_scaling or self.settings.scaling)
 
     def save(self, folder: Path) -> None:
         (folder / FILE).write_bytes(msgspec.msgpack.encode(self, enc_hook=_pack))
@@ -66,6 +72,7 @@ def record_history(plan: Plan, outcome: Outcome, scored: Accuracy | Training) ->
     scaling = scored.scaling if isinstance(scored, Training) else scored.pooled.scaling
     return History(
         settings=msgspec.structs.replace(settings, scaling=scaling),
+        given_scaling=settings.scaling,
         agents=plan.graph.agents,
         edges=plan.graph.edges,
         positions=plan.graph.positions,

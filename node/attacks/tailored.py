@@ -49,9 +49,9 @@ def _foresee(insider: Insider, part: Part, victim: str, lie: Array) -> Array:
         rule = insider.memory["rule"] = AggregationRule(part=part)
         rule.join(insider.neighbourhood)
         rule.begin(insider.began, 0.0)
-    others = map(insider.settings.vector, insider.memory.get(f"around {victim}", {}).values())
+    others = [insider.settings.vector(each) for each in insider.memory.get(f"around {victim}", {}).values()]
     if insider.settings.neural:  # the states that it knows stand in for them
-        others = iter(insider.around()[: len(insider.links[victim].neighbours) - 1])
+        others = list(insider.around()[: len(insider.links[victim].neighbours) - 1])
     around = np.array([lie, *others], float)
     return np.asarray(
         rule.blend(insider.memory.get("now", rule.began), insider.links[victim].latest, lie, around)

@@ -41,7 +41,8 @@ class Optimiser(kinds.Stateful):
 
     def join(self, local: LocalObjective, neighbourhood: Neighbourhood) -> None:
         self.local, self.terms, self.stated = local, local.settings.terms, neighbourhood.stated
-        self.mixed, self.after = np.zeros((2, local.settings.dim), local.settings.dtype)
+        self.mixed: Array = np.zeros(local.settings.dim, local.settings.dtype)
+        self.after = np.zeros_like(self.mixed)
 
     def last_update(self) -> Array:
         """What its last step took off the mixed state."""

@@ -200,3 +200,21 @@ def test_a_reproduction_counts_its_claims_and_lists_those_that_failed(browser, t
         assert "Figure 6, not seen: SD < TD." in page.inner_text("header")
         assert "AUC 0.7" in page.inner_text("[data-panel=paper-6]")
         page.locator("[data-panel=paper-5] img").evaluate("picture => picture.decode()")
+
+
+def test_a_networks_report_follows_its_accuracy_and_shows_the_length_of_a_lie(browser, tmp_path):
+    changes = {"ticks": 400, "attacker.kind": "gaussian", "attacker.start": 100}
+    result = gossipguard.run("digits", changes=changes, out=tmp_path / "run")
+    with visit(browser, report(result.folder).as_uri()) as page:
+        slide(page, 0.1)
+        assert links(page, "cut") == 0
+        page.locator("#graph .attacker").first.click(force=True)
+        overview = page.inner_text("[data-panel=overview]")
+        assert "The worst agent's accuracy" in overview and "optimum" not in overview
+        assert "an honest agent's is at most" in page.inner_text("#cases")
+
+
+def test_a_proof_is_checked_where_the_agents_agreed_on_the_scaling(browser, tmp_path):
+    result = gossipguard.run("diabetes", changes={"ticks": 300, "attacker.start": 100}, out=tmp_path / "run")
+    with visit(browser, report(result.folder).as_uri()) as page:
+        assert "proof checked" in page.inner_text("#cases")

@@ -66,6 +66,21 @@ def test_ios_measures_from_a_new_mean_after_each_cut(states):
     assert blend("ios", states, f=3) == pytest.approx(kept.mean(axis=0))
 
 
+def trimmed_after_mixing(vectors, f):
+    nearest = np.linalg.norm(vectors[:, None] - vectors, axis=2).argsort(axis=1)[:, :-f]
+    return np.sort(vectors[nearest].mean(axis=1), axis=0)[f:-f].mean(axis=0)
+
+
+@given(neighbourhoods)
+def test_nnm_mixes_each_state_with_its_nearest_and_arc_clips_before_that(states):
+    assert blend("nnm", states, f=2) == pytest.approx(trimmed_after_mixing(states, 2))
+    differences, lengths = by_distance(states)
+    clipped = 2 * (len(states) - 1) // len(states)
+    differences[-clipped:] *= (1 + 1e-9) * lengths[-clipped - 1] / lengths[-clipped:, None]
+    mixed = trimmed_after_mixing(np.vstack([0 * states[0], differences]), 1)
+    assert blend("arc", states, f=1, share=0.5) == pytest.approx(states[0] + mixed / 2)
+
+
 @given(neighbourhoods)
 def test_balance_accepts_within_a_shrinking_part_of_its_own_length(states):
     differences, lengths = by_distance(states)
@@ -74,7 +89,9 @@ def test_balance_accepts_within_a_shrinking_part_of_its_own_length(states):
     assert blend("balance", states, gamma=2, alpha=0.3) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "median"])
+@pytest.mark.parametrize(
+    "kind", [kind for kind in KINDS if "pairwise" in kinds.keys_of(kinds.find(Aggregator, kind))]
+)
 def test_pairwise_meets_a_near_partner_half_way_and_hardly_moves_for_an_outlier(kind):
     states = np.array([[10.0], [10.1], [9.8], [10.3], [9.7], [50.0]])
     assert blend(kind, states, pairwise=True) == pytest.approx([10.05])

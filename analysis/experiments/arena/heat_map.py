@@ -50,7 +50,7 @@ def _draw(
         axes.text(
             column,
             row,
-            _text(measure, scores[row, column]),
+            _text(measure, scores.item(row, column)),
             ha="center",
             va="center",
             size=7.5,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import polars as pl
 
@@ -90,7 +90,7 @@ def write_tables(store: Store, design: Design) -> None:
     scores = dict.fromkeys(
         [*USUAL_METRICS, *(name for each in problems for name in metrics(each))], pl.Float64
     )
-    schema = {**TYPES, COLUMN: pl.String, "metrics": pl.Struct(scores), "cell": pl.String}
+    schema: dict[str, Any] = {**TYPES, COLUMN: pl.String, "metrics": pl.Struct(scores), "cell": pl.String}
     runs = without_usual_measure(pl.read_ndjson(store.journal, schema=schema).unnest("metrics"))
     runs = runs.drop(name for name in scores if not runs[name].count())
     runs = runs.with_columns(status.fill_null("failed"))

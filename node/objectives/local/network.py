@@ -1,6 +1,7 @@
 """An agent's own objective, where that is a network's mean loss. Every agent's counts the same."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ....common.lanes import Array
 from ....common.streams import stream
@@ -31,7 +32,10 @@ class LocalNetwork(LocalObjective):
     def load(self, features: Array, targets: Array) -> None:
         if features.dtype != np.float32:
             features = features.clip(-FARTHEST, FARTHEST).astype(np.float32)
-        self.shard, self.batches = Shard(features, targets, 1.0, self.settings.batch, 0), list[Array]()
+        self.shard, self.batches = (
+            Shard(features, targets, 1.0, self.settings.batch, 0),
+            list[NDArray[np.int64]](),
+        )
         self.curvature, self.size = self.settings.terms.curvature, self.settings.terms.size
 
     def gradient(self, state: Array, sampled: bool = True) -> Array:

@@ -35,7 +35,7 @@ class FlatModule:
                 self.variances.append(layer.running_var)
         parts = [*self.weights, *self.means, *self.variances]
         self.values = torch.cat([each.detach().reshape(-1) for each in parts])
-        for part, view in zip(parts, self.values.split([each.numel() for each in parts]), strict=True):
+        for part, view in zip(parts, torch.split(self.values, [each.numel() for each in parts]), strict=True):
             part.data = view.view(part.shape)
         self.statistics = self.values[sum(each.numel() for each in self.weights) :]
 
@@ -48,7 +48,7 @@ class FlatModule:
         self._load(state)
         self.network.eval()
         with torch.no_grad():
-            chunks = self._tensor(rows).split(max(1, SCORED_AT_ONCE // rows[0].size))
+            chunks = torch.split(self._tensor(rows), max(1, SCORED_AT_ONCE // rows[0].size))
             outputs = torch.cat([self.network(chunk) for chunk in chunks])
         self.network.train()
         return outputs.cpu().numpy()
