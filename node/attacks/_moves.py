@@ -9,7 +9,6 @@ from ...common.lanes import Array, lanes, norm, rule
 from ..insider import Insider, Turn
 from ..messages import Message, Step
 from ..optimisers import descend
-from ..terms import step_size
 
 Strength = Annotated[float, Meta(ge=0, le=1e9)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
@@ -29,22 +28,6 @@ def pull(turn: Turn, aim: Array, reach: float, stiffness: float) -> None:
         for k in lanes(len(out)):
             out[k] *= terms.size / length
     descend(terms, turn.seq, turn.mixed, turn.shift, out)
-
-
-@rule
-def scale_step(turn: Turn, factor: float) -> None:
-    """Take `factor` times the honest update, as far as the rules allow."""
-    rate = factor / step_size(turn.terms, turn.seq)
-    for k in lanes(len(turn.out)):
-        turn.out[k] = rate * (turn.mixed[k] - (turn.shift[k] if len(turn.shift) else 0.0) - turn.out[k])
-    descend(turn.terms, turn.seq, turn.mixed, turn.shift, turn.out)
-
-
-def take_update(turn: Turn, update: Array) -> Array:
-    """Take this off the mixed state, as far as the rules allow."""
-    direction = update / step_size(turn.terms, turn.seq)
-    descend(turn.terms, turn.seq, turn.mixed, turn.shift, direction)
-    return direction
 
 
 @rule

@@ -1,9 +1,10 @@
 from ...common.lanes import Array
-from . import Attack, Insider, Turn
-from ._moves import Strength, take_update
+from . import Insider, Turn
+from ._moves import Strength
+from ._updates import UpdateAttack, take_update
 
 
-class AlieUpdate(Attack, frozen=True):
+class AlieUpdate(UpdateAttack, frozen=True):
     """ALIE within the rules: its update is the honest ones' mean, plus `z` of their standard deviations."""
 
     z: Strength = 1.5

@@ -7,7 +7,8 @@ from ...common.lanes import Array
 from ..config import Settings
 from ..rows import Rows
 from . import Attack, Turn
-from ._moves import Index, Several, Strength, scale_step
+from ._moves import Index, Several, Strength
+from ._updates import scale_step
 
 UNUSUAL = 3.0  # a table's trigger, in spreads
 

@@ -1,8 +1,9 @@
-from . import Attack, Turn
-from ._moves import Strength, scale_step
+from . import Turn
+from ._moves import Strength
+from ._updates import UpdateAttack, scale_step
 
 
-class GradientFlip(Attack, frozen=True):
+class GradientFlip(UpdateAttack, frozen=True):
     """Mixes by the rules, and then steps up its own loss, `scale` times as far as it would step down."""
 
     scale: Strength = 1.0

@@ -1,9 +1,10 @@
 from ...common.lanes import Array
-from . import Attack, Insider, Turn
-from ._moves import Strength, take_update
+from . import Insider, Turn
+from ._moves import Strength
+from ._updates import UpdateAttack, take_update
 
 
-class IpmUpdate(Attack, frozen=True):
+class IpmUpdate(UpdateAttack, frozen=True):
     """IPM within the rules: its update is −`epsilon` times the mean of the honest ones."""
 
     epsilon: Strength = 4.0

@@ -1,10 +1,11 @@
 from ..rows import Rows
 from . import Attack, Turn
-from ._moves import Strength, scale_step
+from ._moves import Strength
+from ._updates import scale_step
 
 
 class LabelFlip(Attack, frozen=True):
-    """Learns from its classes in reverse order, or mirrored targets, with steps `boost` times as long."""
+    """Learns from its classes in reverse order, or negated numbers, with steps `boost` times as long."""
 
     boost: Strength = 1.0
 
@@ -12,7 +13,7 @@ class LabelFlip(Attack, frozen=True):
 
     def tamper(self, rows: Rows, classes: int) -> Rows:
         features, targets = rows
-        return features, (classes - 1 if classes or not len(targets) else 2 * targets.mean()) - targets
+        return features, max(classes - 1, 0) - targets
 
     @staticmethod
     def rule(turn: Turn, boost: float) -> None:

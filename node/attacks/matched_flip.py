@@ -3,11 +3,12 @@ from typing import Literal
 import numpy as np
 
 from ...common.lanes import Array, norm
-from . import Attack, Insider, Turn
-from ._moves import Strength, take_update
+from . import Insider, Turn
+from ._moves import Strength
+from ._updates import UpdateAttack, take_update
 
 
-class MatchedFlip(Attack, frozen=True):
+class MatchedFlip(UpdateAttack, frozen=True):
     """Made for `guard` on a network: reverses an update, and keeps it `length` times as long as a usual one.
 
     It reverses its `own`, or the honest agents' `mean`, and never stands out as its loss grows. To hide

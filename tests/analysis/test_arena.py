@@ -100,8 +100,13 @@ def test_defences_are_ranked_by_their_worst_case_and_the_oracle_is_not(done):
 
 
 def test_no_seed_is_both_tuned_on_and_scored(monkeypatch):
-    tuned, loss = set(), Runs.loss
-    monkeypatch.setattr(Runs, "loss", lambda *all: tuned.update(all[-1]) or loss(*all))
+    tuned, trials = set(), evaluation._Evaluation._trials
+
+    def noted(*arguments):
+        tuned.update(run.seed for run in trials(*arguments))
+        return trials(*arguments)
+
+    monkeypatch.setattr(evaluation._Evaluation, "_trials", noted)
     (entrant,) = list_entrants([SMALL], {}, ["bias"], ["nna"], 3, False, UserFiles())
     pairings = evaluation._Evaluation(entrant).pairings()
     assert tuned
@@ -127,7 +132,10 @@ def test_an_attack_that_has_met_only_an_easy_seed_gets_more():
 def test_a_detector_is_scored_on_the_instance_after_its_window():
     scenario = {"attacker": {}, "ticks": 900, "defence": {"kind": "sd", "window": 2}}
     defended, undefended = (
-        Runs(plan).loss(Tuned(plan.settings.defence, {}), Part("stubborn"), range(20))
+        sum(
+            Runs(plan).run(Tuned(plan.settings.defence, {}), Part("stubborn"), seed).harm
+            for seed in range(20)
+        )
         for plan in (plan_of(scenario), plan_of(scenario, defence__kind="none"))
     )
     # Averaged over all three instances, the loss could not fall below two thirds.

@@ -5,6 +5,7 @@ from stories import Circle, plan_of, summary_of
 from gossipguard.analysis.runs import evaluate
 from gossipguard.common import kinds
 from gossipguard.engines.batch.support import obstacle, overridden
+from gossipguard.engines.sim import Simulation
 from gossipguard.node.attacks import Attack, Turn
 from gossipguard.node.messages import decode, encode
 from gossipguard.node.terms import Terms
@@ -57,10 +58,29 @@ def plans():
         ("dissensus", {"epsilon": 1}, [-2, -9]),
         ("fake-objective", {"stiffness": 0.5}, [7.5, 6.8]),
         ("boundary", {"part": 0.5}, [20, 7]),
+        ("gradient-flip", {"scale": 2}, [10, 10]),
+        ("label-flip", {"boost": 3}, [5, 5]),
     ],
 )
 def test_a_rule_publishes_what_its_formula_says(kind, parameters, expected):
     assert published(kind, **parameters) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "update"),
+    [
+        ("alie-update", {"z": 2}, lambda honest: honest.mean(0) + 2 * honest.std(0)),
+        ("ipm-update", {"epsilon": 3}, lambda honest: -3 * honest.mean(0)),
+    ],
+)
+def test_an_omniscient_attacker_builds_its_update_from_all_the_honest_ones(kind, keys, update):
+    attacker = {"agents": ["1"], "kind": kind, "omniscient": True} | keys
+    simulation = Simulation(plan_of({"ticks": 90, "attacker": attacker}, defence__kind="none"))
+    simulation.run()
+    insider, *others = simulation.agents
+    honest = np.array([each.optimiser.mixed - each.state for each in others])
+    insider.step(90.0, None, insider.latest.after, 0.0)
+    assert insider.optimiser.mixed - insider.state == pytest.approx(update(honest))
 
 
 def test_gaussian_noise_is_normal_around_the_neighbours_mean():
@@ -90,7 +110,8 @@ def test_guard_cuts_the_provable_attacks_and_no_others(plans, kind):
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in ("mimic", "honest")])
 def test_every_attack_harms_an_undefended_network(plans, kind):
     plan = plans["none"].with_settings(instances=2)
-    assert evaluate(attacked(plan, kind)).excess_loss > 2 * evaluate(plan).excess_loss
+    keys = {"gradient-flip": {"scale": 8}, "alie-update": {"z": 8}}.get(kind, {})
+    assert evaluate(attacked(plan, kind, **keys)).excess_loss > 2 * evaluate(plan).excess_loss
 
 
 @pytest.mark.parametrize("defence", ["none", "guard"])
