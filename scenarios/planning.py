@@ -20,7 +20,7 @@ from ..node.optimisers import Optimiser
 from ..node.optimisers.sgd import Sgd
 from ..node.terms import STATED, Terms
 from .graph import Graph
-from .mixing import heaviest_flow
+from .mixing import SOLVED_LIMIT, heaviest_flow
 from .parts import build_part, defences, metrics
 from .plan import Plan, agent_indices
 from .problems import Problem
@@ -37,6 +37,7 @@ COMMITTEE = (
 )
 MAX_METRIC_DIM = 128
 METRIC_STEP_DELAY = 12.0  # with no flat direction to wait for, a step may fade sooner
+UNSOLVED_FLOW = 2.0
 MAX_STATE_NUMBERS = 10**8  # agents times parameters
 MAX_AUDITED_NUMBERS = 4 * 10**7  # links times parameters; the audit keeps 400 bytes for each
 
@@ -89,7 +90,7 @@ def make_plan(scenario: Scenario, read_table: TableReader = load_table) -> Plan:
         ticks=ticks,
         wake_ms=scenario.network.wake_ms,
         dim=problem.dim,
-        terms=_limited(terms, section, graph) if guards else terms,
+        terms=_limited(terms, section, graph, reports) if guards else terms,
         start=problem.start,
         objective=_model(scenario, problem),
         weight=problem.weight,
@@ -225,9 +226,12 @@ def _detects(scenario: Scenario) -> bool:
     return any(part.kind in stacked(scenario.defence.kind) for part in defences(scenario.defence).detectors)
 
 
-def _limited(terms: Terms, section: DefenceSection, graph: Graph) -> Terms:
+def _limited(terms: Terms, section: DefenceSection, graph: Graph, reports: bool) -> Terms:
     # What a trusted agent puts in has no limit, and others must be able to pass it on.
-    terms = terms._replace(flow=section.flow or (math.inf if section.trust else heaviest_flow(graph)))
+    flow = section.flow or (math.inf if section.trust and reports else heaviest_flow(graph))
+    if not (reports or section.flow) and len(graph.agents) > SOLVED_LIMIT:
+        flow = UNSOLVED_FLOW  # the bound of half the agents would leave a network's limit little to do
+    terms = terms._replace(flow=flow)
     if not section.budget:
         return terms
     return terms._replace(

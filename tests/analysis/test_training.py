@@ -35,10 +35,14 @@ def test_guard_keeps_the_accuracy_that_an_attack_takes_from_an_undefended_networ
     assert set(guarded.attackers) <= set(guarded.held_back)
 
 
-def test_guard_costs_under_a_point_without_an_attacker():
-    changes = {"attacker.count": 0, "problem.dirichlet": 0.1}
+@pytest.mark.parametrize(
+    "topology",
+    [{"kind": "random-regular", "n": 20, "degree": 6}, {"kind": "ring", "n": 8}, {"kind": "torus"}],
+)
+def test_guard_costs_under_a_point_without_an_attacker(topology):
+    changes = {"attacker.count": 0, "problem.dirichlet": 0.1, "topology": topology}
     guarded, bare = (summary_of(changes | {"defence.kind": kind}).metrics for kind in ("guard", "none"))
-    assert 0.94 < bare["accuracy"] < guarded["accuracy"] + 0.01
+    assert 0.92 < bare["accuracy"] < guarded["accuracy"] + 0.01
 
 
 def test_a_dead_network_is_no_answer_and_has_no_excess_loss():

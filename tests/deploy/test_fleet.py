@@ -183,3 +183,19 @@ def test_four_motes_follow_their_dirty_logs_and_keep_the_model_through_a_power_c
         state = fleet.bundle("1") / "state"
     assert gossipguard.load_model(state).predict({"temperature": [25]}) == pytest.approx([47.3], abs=0.1)
     assert not gossipguard.replay(state, out=tmp_path / "replayed").summary.cuts
+
+
+def test_devices_train_a_network_that_predicts_and_cut_a_liar(tmp_path):
+    problem = {"dataset": "digits", "model": "mlp", "hidden": 8}
+    scenario = {
+        "ticks": 400,
+        "topology": SQUARE["topology"],
+        "problem": problem,
+        "attacker": {"kind": "gaussian"},
+    }
+    with Fleet(tmp_path / "fleet", scenario).start_all() as fleet:
+        assert [fleet.processes[agent].wait(60) for agent in "234"] == [0, 0, 0]
+        assert fleet.cuts() == LIAR_CUT
+    images, labels = fleet.plan.problem.held_out
+    predicted = gossipguard.load_model(fleet.bundle("2") / "state").predict(images)
+    assert (predicted.astype(int) == labels).mean() > 0.7

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ....common.lanes import Array, norm
+from ....common.lanes import norm
 from ...neighbourhood import Link, Neighbourhood
 from ...trace import HeldBack
 from ...vectors import Sketch, scratch
@@ -11,8 +11,12 @@ from ..proofs.networks import longest_update
 from .standing import Standings
 
 LONGEST_GAP = 3.0  # in usual gaps
+COUNTED = 2.0  # times that, as the longest that a gap counts in a lasting offset
 RECENT = 0.3  # the weight of the newest length in a link's running mean
 SILENT = 12  # checks without an offer, after which a link no longer counts as a voter
+# Among fewer neighbours, or where a link relays more, honest pulls stand out more, and each bound widens.
+ENOUGH, FEWER = 6, 1.65  # neighbours, and the power of their ratio
+USUAL_FLOW, MOST_FOR_FLOW = 0.6, 12.0
 HELD_BACK = 0.5  # of the full share
 
 
@@ -32,16 +36,17 @@ class NetworkLimit(Defence):
         links = len(self.neighbourhood.links)
         self.standings, self.offers = Standings(links, self.sketch.size), 0
         self.radius = longest_update(self.settings, 1) / 2
+        self.counted = COUNTED * self.radius
         self.lengths = [self.radius / LONGEST_GAP] * links
-        self.offered = [-np.inf] * links  # when each last did, counted in offers
+        self.offered = [0] * links  # when each last did, counted in offers
         self.neighbourhood.held_back = set()
 
     def share(self, now: float, link: Link, offer: Offer) -> float:
         gap, number = scratch(self.settings, "check")[0], link.number
         length = norm(np.subtract(offer.state, self.neighbourhood.state, out=gap))
-        kept = min(1.0, self.radius / length) if length else 1.0
         self.lengths[number] += RECENT * (length - self.lengths[number])
-        self.standings.add(number, self.sketch(gap), kept)
+        self.standings.add(number, self.sketch(gap), _kept(length, self.counted))
+        kept = _kept(length, self.radius)
         self.offered[number] = self.offers = self.offers + 1
         if self.offers % (len(self.lengths) + 2) == 0:
             self._check()
@@ -56,9 +61,17 @@ class NetworkLimit(Defence):
 
     def _check(self) -> None:
         shared, since = self.neighbourhood, self.offers - SILENT * (len(self.lengths) + 2)
-        voters = [link for link in shared.standing if self.offered[link.number] > since]
+        present = [link for link in shared.standing if self.offered[link.number] > since]
+        voters = [link for link in present if self.offered[link.number]]
+        relayed = min(self.settings.terms.flow / USUAL_FLOW, MOST_FOR_FLOW)
+        slack = max(1.0, (ENOUGH / max(len(present), 2)) ** FEWER, relayed)
         usual = sorted(self.lengths[link.number] for link in voters)[(len(voters) - 1) // 2]
-        self.radius = min(LONGEST_GAP * usual, longest_update(self.settings, shared.latest.seq + 1))
-        weights: Array = self.standings.weigh([link.number for link in voters], self.sketch(shared.state))
+        self.counted = COUNTED * slack * LONGEST_GAP * usual
+        self.radius = min(slack * LONGEST_GAP * usual, longest_update(self.settings, shared.latest.seq + 1))
+        weights = self.standings.weigh([link.number for link in voters], self.sketch(shared.state), slack)
         low = {link.id for link in voters if weights[link.number] < HELD_BACK}
         shared.held_back = low.difference(self.settings.trust)
+
+
+def _kept(length: float, most: float) -> float:
+    return most / length if length > most else 1.0

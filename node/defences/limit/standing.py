@@ -35,7 +35,7 @@ class Standings:
         lasting *= 1 - part
         lasting += part * scale * gap
 
-    def weigh(self, links: list[int], own: Array) -> Array:
+    def weigh(self, links: list[int], own: Array, slack: float) -> Array:
         """Compare these links, and give every link's weight. One neighbour alone cannot be judged."""
         if len(links) < 2:
             self.weights += RECOVERY * (1 - self.weights)
@@ -47,9 +47,10 @@ class Standings:
         along = gaps @ self._course(own + votes.astype(np.float32) @ gaps)
         along = (along - votes @ along) / np.minimum(offsets, usual)
         self.along[rows] = along = self.along[rows] + RECENT * (along - self.along[rows])
-        by_length = _fade(offsets / usual, self.limit, 1) * _fade(offsets / usual, TOO_FAR, FAR_FADE)
+        lengths = offsets / (slack * usual)
+        by_length = _fade(lengths, self.limit, 1) * _fade(lengths, TOO_FAR, FAR_FADE)
         self.limit = min(LIMIT, self.limit + WIDENING)
-        earned = np.minimum(by_length, _fade(np.abs(along), ALONG, ALONG_FADE))
+        earned = np.minimum(by_length, _fade(np.abs(along), slack * ALONG, ALONG_FADE))
         self.weights[links] = np.minimum(earned, held + RECOVERY * (earned - held))[:-1]
         return self.weights
 

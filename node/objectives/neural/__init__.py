@@ -48,7 +48,12 @@ class TorchObjective(Objective, frozen=True, dict=True, kw_only=True):
 
     def check_outputs(self, state: Array, shape: tuple[int, ...]) -> None:
         """On two blank rows, so that a network that does not suit the table is refused before the run."""
-        given = self.outputs(state, np.zeros((2, *shape), np.float32)).shape[1:]
+        try:
+            given = self.outputs(state, np.zeros((2, *shape), np.float32)).shape[1:]
+        except RuntimeError as error:  # PyTorch's, which names no line of the user's
+            raise InputError(
+                f"problem.model: the network cannot take rows of shape {shape}: {error}"
+            ) from None
         if self.labels and type(self).criterion is TorchObjective.criterion and given < (self.outcomes,):
             raise InputError(
                 f"problem.model: the network must give a score for each of the {self.outcomes} classes, "
