@@ -76,7 +76,7 @@ class Stepper:
     def next_state(
         self, now: float, last: Step, cited: bytes, share: float, link: Link | None, opens: bool
     ) -> bytes:
-        if self.defences.mixes and (share or (self.settings.synchronous and self._heard())):
+        if self.defences.mixes and (share or (self.settings.synchronous and self._unspent())):
             mixed = self.defences.mixes[0].mix(now, cited)
         elif self.settings.synchronous:
             mixed = self.mix_with_all(now, defended=True)
@@ -88,7 +88,8 @@ class Stepper:
         """For a synchronous round, with Metropolis weights. A defence's share scales a neighbour's."""
         own = self.state
         mixed = own.copy()
-        for link in self._heard():
+        for link in self._unspent():
+            link.spent = link.latest.seq
             share = self.defences.share(now, link, link.latest.after, False) if defended else HALF
             mixed += share / HALF / (1 + max(len(self.links), len(link.neighbours))) * (link.state - own)
         return mixed.tobytes()
@@ -100,8 +101,9 @@ class Stepper:
         draw_first_state(first, self.config.key, self.instance, self.settings.start)
         return self.settings.packed(first)
 
-    def _heard(self) -> list[Link]:
-        return [link for link in self.standing if link.latest.after]
+    def _unspent(self) -> list[Link]:
+        """The links with a state that has not been mixed yet, so that a dead agent has no pull."""
+        return [link for link in self.standing if link.latest.seq > link.spent]
 
     def _repeat(self, now: float) -> None:
         if now >= self.repeated + 1 and self.latest.after:

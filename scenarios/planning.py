@@ -127,7 +127,8 @@ def make_plan(scenario: Scenario, read_table: TableReader = load_table) -> Plan:
 def _problem(scenario: Scenario, graph: Graph, objective: Objective, read_table: TableReader) -> Problem:
     section = scenario.problem
     problem: Problem
-    metrics(section)
+    if metrics(section) and not isinstance(objective, LinearModel | TorchObjective):
+        raise InputError("problem.metrics: need a model that predicts: a built-in one, or a TorchObjective")
     if section.local:
         from .problems.local import local_problem
 

@@ -60,7 +60,8 @@ def table_problem(
         part = HOLDOUT * neural if section.holdout is None else section.holdout
         table, held_out = _hold_out(table, part, stream(seed, "holdout"))
     shares = _shares(section, table, agents, stream(seed, "split"))
-    logs = None
+    ignored = table.test is not None and section.holdout is not None
+    unused, logs = ["the files' own test set is not used, as problem.holdout is set"] * ignored, None
     if section.arrivals:
         if section.arrivals.drift and objective.labels:
             raise InputError("problem.arrivals.drift: cannot be added to a class. Use sort_by and window")
@@ -72,7 +73,7 @@ def table_problem(
     order = np.concatenate(shares)
     return TableProblem(
         **table_fields(section, objective, table.names, table.recipe, seed, table.features.shape[1:]),
-        notes=[*table.notes, *split_notes(agents, shares)],
+        notes=[*table.notes, *unused, *split_notes(agents, shares)],
         features=table.features[order],
         targets=table.target[order],
         offsets=np.cumsum([0, *map(len, shares)]),

@@ -7,12 +7,13 @@ import numpy as np
 import pytest
 from stories import plan_of
 
-from gossipguard.analysis.experiments.fuzz import first_breach, fuzz, try_seed
+from gossipguard.analysis.experiments.fuzz import first_breach, fuzz, invariants, try_seed
 from gossipguard.analysis.experiments.fuzz.drawing import draw_scenario
 from gossipguard.analysis.experiments.fuzz.invariants import Trial, all_settle_on_the_fit_of_the_last_rows
 from gossipguard.analysis.results.pooled import Precision
+from gossipguard.analysis.results.scoring import score, summarise
 from gossipguard.engines import replay
-from gossipguard.engines.sim import Simulation
+from gossipguard.engines.sim import Simulation, run_sim
 from gossipguard.node.agent import Agent
 from gossipguard.node.continuous.backlog import Backlog
 from gossipguard.node.defences.audit import Audit
@@ -108,3 +109,20 @@ def test_a_planted_bug_is_caught_with_a_scenario_that_shows_it(plant, invariant)
         failure = next(each for each in failures if each.breach.invariant == invariant)
         assert first_breach(tomllib.loads(failure.scenario)).invariant == invariant
     assert first_breach(tomllib.loads(failure.scenario)) is None
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_network_keeps_the_invariants_that_need_no_optimum(seed, tmp_path):
+    problem = {"dataset": "breast-cancer", "model": "mlp", "hidden": 3, "box": [0.3, 1e6][seed % 2]}
+    tables = draw_scenario(seed) | {"problem": problem, "optimiser": {}, "ticks": 400}
+    plan = plan_of(tables)
+
+    def trial(name):
+        outcome = run_sim(plan, tmp_path / name)
+        scored = score(plan, outcome)
+        return Trial(plan, tmp_path / name, outcome, scored, summarise(plan, outcome, scored))
+
+    first = trial("first")
+    assert not invariants.no_honest_agent_is_cut(first)
+    assert not invariants.replay_gives_the_same_verdicts(first)
+    assert trial("second").stored() == first.stored()

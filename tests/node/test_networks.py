@@ -185,3 +185,10 @@ def test_a_sketch_keeps_lengths_and_hides_no_single_weight():
     assert np.linalg.norm(sketch(vector)) == pytest.approx(np.linalg.norm(vector), rel=0.05)
     for place in (0, 50_000, 100_002):
         assert np.abs(sketch(np.eye(1, 100_003, place, np.float32)[0])).sum() == 1
+
+
+def test_a_dead_agent_has_no_pull_in_later_rounds():
+    changes = {"optimiser.synchronous": True, "defence.kind": "none", "ticks": 900, "problem.dirichlet": 100}
+    states = run_sim(plan_of(changes | {"fault": [{"agents": ["1"], "start": 6}]})).states[0]
+    travelled = np.linalg.norm(states[-1, 1:] - states[0, 1:], axis=1)
+    assert np.ptp(travelled) < 0.01 * travelled.mean()

@@ -24,7 +24,8 @@ class LocalNetwork(LocalObjective):
 
     def initial_state(self, seed: int) -> bytes:
         assert self.settings.neural
-        return self.objective.initial_state(self.settings.neural.features, seed).tobytes()
+        first = self.objective.initial_state(self.settings.neural.features, seed)
+        return first.clip(*self.settings.start).tobytes()  # or a narrow box would convict its owner
 
     def working_rows(self, rows: Rows) -> Rows:
         return standard_rows(self.agreement.scaling, *rows) if self.agreement else rows
