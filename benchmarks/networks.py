@@ -1,7 +1,7 @@
 """Training networks beside a plain PyTorch gossip loop: speed, accuracy without an attacker, and memory.
 
-Usage: python benchmarks/networks.py [speed|memory|accuracy ...]
-It needs Debian's dataset-fashion-mnist. `accuracy` takes a quarter of an hour, and runs only when named.
+Usage: python benchmarks/networks.py [speed | memory | accuracy | strengths ARENA_FOLDER DIRICHLET]
+It needs Debian's dataset-fashion-mnist. The last two take many minutes, and run only when named.
 The speed's peer is a script that takes `small|wide|conv`, and prints its updates per CPU second.
 """
 
@@ -15,11 +15,15 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import torch
 from measuring import SEED, call, command, heading, row
 
 import gossipguard
+from gossipguard.analysis.experiments.arena.tuning import grid
+from gossipguard.analysis.experiments.intervals import mean_intervals
 from gossipguard.analysis.runs import evaluate
+from gossipguard.common import kinds
 from gossipguard.engines.prepare import prepare
 from gossipguard.scenarios.plan import Plan
 
@@ -111,6 +115,24 @@ def accuracy() -> None:
                 row(*problem.values(), *means, ", ".join(f"{100 * (b - a):+.1f}" for a, b in scores))
 
 
+def strengths(folder: str, dirichlet: str) -> None:
+    """The arena tunes an attack on one seed. Here `guard` meets each strength on all that it scored."""
+    seeds = pl.read_csv(Path(folder, "runs.csv")).filter(attack="none", defence="guard")["seed"]
+    heading("Attack", "Strength", "`guard`'s accuracy")
+    for kind in ("matched-flip", "ipm-update", "gradient-flip"):
+        for keys in grid([kinds.find(gossipguard.Attack, kind)], {}):
+            changes = {"problem.dirichlet": float(dirichlet), "attacker.kind": kind}
+            changes |= {f"attacker.{key}": value for key, value in keys.items()}
+            plans = (prepare(gossipguard.load_scenario("digits", changes | {"seed": seed})) for seed in seeds)
+            scores = pl.DataFrame({"accuracy": [evaluate(plan).metrics["accuracy"] for plan in plans]})
+            row(
+                kind,
+                keys,
+                "{1:.1%} ({2:.1%} to {3:.1%})".format(*mean_intervals(scores, [], ["accuracy"]).row(0)),
+            )
+
+
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("speed", "memory"):
-        {"speed": speed, "memory": memory, "accuracy": accuracy}[part]()
+    parts = {"speed": speed, "memory": memory, "accuracy": accuracy, "strengths": strengths}
+    for name in sys.argv[1:2] or ("speed", "memory"):
+        parts[name](*sys.argv[2:])

@@ -189,6 +189,8 @@ class Insider(Agent):
         terms, shift = descent_terms(self.settings.terms, stated, seq), tail(stated, STATED + len(honest))
         self.draw_noise(noise, self.noise_key, draw)
         known = (self.target, noise, self.around(), self.knobs, terms)
+        if self.settings.neural:  # attacks are written for float64
+            honest, before, mixed = (each.astype(float) for each in (honest, before, mixed))
         turn = Turn(honest, before, mixed, *known, seq, tick, self.attacker.decay**tick, shift)
         lie = kinds.numbers(self.attack, "lie", self.attack.choose(self, turn), honest.shape)
         return self.settings.packed(clamp(lie, -terms.box, terms.box))
