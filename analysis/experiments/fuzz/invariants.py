@@ -144,7 +144,8 @@ def converged_means_one_standard_error(trial: Trial) -> str | None:
             fitted = (1 + np.tanh(fitted / 2)) / 2
             variances = fitted * (1 - fitted)
         information = features.T * variances @ features + ridge
-        best -= np.linalg.solve(information, features.T @ (fitted - targets) + ridge @ best)
+        # The honest agents' rows may hold a constant column.
+        best -= np.linalg.lstsq(information, features.T @ (fitted - targets) + ridge @ best)[0]
     if section.model == "linear":
         information /= ((fitted - targets) ** 2).sum() / (len(targets) - len(best))
     errors = trial.outcome.states[-1, -1, members] - best
