@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 from matplotlib.ticker import PercentFormatter
 from msgspec.structs import replace
@@ -71,16 +72,14 @@ def figure(
 
 
 def _draw(lines: dict[str, pl.DataFrame], measure: Measure, stem: Path) -> None:
-    """At a column's width. The whole range stands beside the top of it, where good defences differ."""
+    """The whole range stands beside the top of it, where good defences differ."""
     with style.figure(6.8, 3.3) as picture:
         panels = picture.subplots(1, 2) if measure.column in SHARES else [picture.subplots()]
         for axes in panels:
             for number, (defence, rows) in enumerate(lines.items()):
                 mean, low, high = (rows[column].to_numpy() for column in measure.interval)
-                places = (
-                    rows["attackers"].to_numpy() + (number / len(lines) - 0.5) / 6
-                )  # so that bars stay apart
-                bars = [mean - low, high - mean]
+                aside = (number / len(lines) - 0.5) / 6  # so that bars stay apart
+                places, bars = rows["attackers"].to_numpy() + aside, abs(np.array([low, high]) - mean)
                 axes.errorbar(
                     places, mean, bars, label=style.short(defence), elinewidth=0.8, **style.line(number)
                 )

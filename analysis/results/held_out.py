@@ -22,18 +22,21 @@ LARGEST = 1e38
 MAX_PREDICTIONS = 5e7  # beyond this many rows times states, an even sample of the agents is scored
 
 
-def ranked_by(plan: Plan) -> str:
+def ranked_by(plan: Plan, scores: dict[str, float]) -> str:
     """The score by which such runs are compared. Only a convex objective has one optimum to measure from."""
-    objective = plan.problem.objective
-    if plan.settings.neural:
-        return "accuracy" if objective.labels else "loss"
-    return "excess_loss" if objective.convex else "loss"
+    if has_optimum(plan):
+        return "excess_loss"
+    return "accuracy" if "accuracy" in scores else "loss"
+
+
+def has_optimum(plan: Plan) -> bool:
+    return plan.problem.objective.convex and not plan.settings.neural
 
 
 def rows_to_score(plan: Plan, members: Members) -> Rows:
     problem = plan.problem
     assert isinstance(problem, TableProblem)
-    if len(problem.held_out[1]) or (ranked_by(plan) == "excess_loss" and not plan.scenario.problem.metrics):
+    if len(problem.held_out[1]) or (has_optimum(plan) and not plan.scenario.problem.metrics):
         return problem.held_out
     kept = members.repeat(np.diff(problem.offsets))
     return problem.features[kept], problem.targets[kept]
@@ -41,11 +44,8 @@ def rows_to_score(plan: Plan, members: Members) -> Rows:
 
 class Scorer:
     def __init__(self, plan: Plan, scaling: Scaling, rows: Rows) -> None:
-        self.objective, self.scaling, self.own = (
-            plan.problem.objective,
-            scaling,
-            metrics(plan.scenario.problem),
-        )
+        self.objective, self.scaling = plan.problem.objective, scaling
+        self.own = metrics(plan.scenario.problem)
         features, self.targets = standard_rows(scaling, *rows)
         self.features: Array = features.astype(plan.settings.dtype, copy=False)
         self.backdoor: tuple[Array, int] | None = None
@@ -59,7 +59,13 @@ class Scorer:
         sample = states[:: math.ceil(len(states) * len(self.targets) / MAX_PREDICTIONS)]
         with np.errstate(all="ignore"):  # an attack may have driven the weights to overflow
             scores = [self._scores(state) for state in sample]
-            means = {name: _finite(np.mean([each[name] for each in scores])) for name in scores[0]}
+            means = {name: float(np.mean([each[name] for each in scores])) for name in scores[0]}
+        # JSON has no infinity. A user's metric that has no value is left out.
+        means = {
+            name: each if math.isfinite(each) else LARGEST
+            for name, each in means.items()
+            if math.isfinite(each) or name not in self.own
+        }
         if "accuracy" not in means:
             return means
         return {"accuracy": means["accuracy"], "worst_accuracy": min(e["accuracy"] for e in scores)} | means
@@ -84,7 +90,10 @@ class Scorer:
             marked, wanted = self.backdoor
             scores["backdoor"] = float((objective.outputs(state, marked).argmax(axis=1) == wanted).mean())
         for name, metric in self.own.items():
-            scores[name] = float(kinds.numbers(metric, "score", metric.score(outputs, targets), ()))
+            value = metric.score(outputs, targets)
+            scores[name] = float(
+                value if isinstance(value, float | np.floating) else kinds.numbers(metric, "score", value, ())
+            )
         return scores
 
     def _backdoors(self, plan: Plan) -> Iterator[tuple[Array, int]]:
@@ -93,8 +102,3 @@ class Scorer:
             found = build_part(Attack, section, "attacker").triggered(self.features)
             if found and (others := self.targets != found[1]).any():
                 yield found[0][others], found[1]
-
-
-def _finite(value: np.floating) -> float:
-    """JSON has no infinity."""
-    return float(np.nan_to_num(value, nan=LARGEST, posinf=LARGEST, neginf=-LARGEST))

@@ -52,8 +52,9 @@ def metrics_over_time(plan: Plan, states: Array, training: Training) -> dict[str
     for moment in earlier:
         running = states[moment][training.members & ~np.isnan(states[moment][:, 0])]
         alike = len(running) > 1 and (running[1:] == running[0]).all()  # as at the start
-        for name, value in scorer(running[:1] if alike else running).items() if len(running) else ():
-            curves[name][moment] = value
+        scores = scorer(running[:1] if alike else running) if len(running) else {}
+        for name, curve in curves.items():
+            curve[moment] = scores.get(name, np.nan)
     for name, value in training.metrics.items():
         curves[name][last] = value
     return curves

@@ -154,3 +154,18 @@ def test_a_figure_has_each_defences_worst_accuracy_for_each_count(tmp_path):
     (line,) = [each for each in (done.folder / "figure.tex").read_text().splitlines() if "guard" in each]
     assert f"& {100 * rows[2, 'guard']['accuracy']:.1f} " in line
     assert "Mean accuracy: higher is better" in gossipguard.report(done.folder).read_text()
+
+
+def test_a_model_that_is_not_convex_is_ranked_by_its_loss_on_the_honest_rows(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import gossipguard\nclass Line(gossipguard.Objective):\n"
+        "    def loss(self, x, a, y): return ((a @ x - y) ** 2).mean() / 2\n"
+        "    def gradient(self, x, a, y): return a.T @ (a @ x - y) / len(y)\n"
+    )
+    changes = {"ticks": 300, "problem.model": f"{tmp_path}/mine.py:Line"}
+    assert evaluate(prepare(gossipguard.load_scenario("diabetes", changes))).scored_on == "training"
+    done = gossipguard.arena(
+        "diabetes", attacks=["drift"], defences=["none", "guard"], quick=True, changes=changes, workers=1,
+        out=tmp_path / "a",
+    )  # fmt: skip
+    assert "guard holds best: its worst loss is 0.2" in done.verdict()[0]

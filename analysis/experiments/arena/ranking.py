@@ -14,10 +14,8 @@ def rank(results: pl.DataFrame) -> pl.DataFrame:
 
 def _rank_scenario(results: pl.DataFrame) -> pl.DataFrame:
     measure, ranked = Measure.of(results), pl.col("defence") != YARDSTICK
-    harm, backdoor = measure.sign * pl.col(measure.column), pl.col("backdoor")
-    backdoors = [pl.col(Measure("backdoor").interval).sort_by(backdoor).last()] * (
-        "backdoor" in results.columns
-    )
+    harm, backdoor = measure.sign * pl.col(measure.column), pl.col(Measure("backdoor").interval)
+    backdoors = [backdoor.sort_by("backdoor").last()] if "backdoor" in results.columns else []
     worst = results.group_by("scenario", "defence", maintain_order=True).agg(
         pl.col("attack").get(harm.arg_max()).alias("worst_attack"),
         pl.col(measure.interval).get(harm.arg_max()),

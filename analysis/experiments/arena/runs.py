@@ -54,6 +54,9 @@ class Run(NamedTuple):
     ranked_by: str = "excess_loss"
     metrics: dict[str, float] = {}  # noqa: RUF012
 
+    def row(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name != "metrics"} | self.metrics
+
     @property
     def harm(self) -> float:
         if self.ranked_by == "accuracy":
@@ -163,11 +166,11 @@ def _run(plan: Plan) -> Run:
     outcome = drive(plan, "sim" if obstacle(plan) else "batch")
     end = plan.settings.instances * plan.settings.ticks  # a decision at the very end changes nothing
     outcome = replace(outcome, findings=[(by, found) for by, found in outcome.findings if found.tick < end])
-    scored, measure = score(plan, outcome), ranked_by(plan)
+    scored = score(plan, outcome)
     if not scored.members.any():
         raise InputError(f"{plan.scenario.name}: no honest agent finishes, so there is nothing to score")
     summary = Summary(agents=plan.graph.agents, attackers=[plan.graph.agents[i] for i in plan.attackers])
     add_verdicts(summary, outcome, plan.graph)
     loss = None if isinstance(scored, Training) else float(scored.excess_loss[-1])
-    found = summary.false_cuts or 0, summary.missed or 0
-    return Run(plan.scenario.seed, loss, *found, measure, metrics_of(plan, scored))
+    found, metrics = (summary.false_cuts or 0, summary.missed or 0), metrics_of(plan, scored)
+    return Run(plan.scenario.seed, loss, *found, ranked_by(plan, metrics), metrics)

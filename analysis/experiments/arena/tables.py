@@ -72,8 +72,8 @@ def write_tables(store: Store, entrants: list[Entrant]) -> None:
                     strict=True,
                 )
             )
-            rows += [shared | run._asdict() | {"metrics": None} | run.metrics for run in runs]
-    table = pl.DataFrame(rows, infer_schema_length=None).drop("metrics")
+            rows += [shared | run.row() for run in runs]
+    table = pl.DataFrame(rows, infer_schema_length=None)
     metrics, table = table.columns[table.columns.index(COLUMN) + 1 :], without_usual_measure(table)
     write_csv(table, store.folder / RUNS)
     keys = [*SETTINGS, *{COLUMN} & set(table.columns)]

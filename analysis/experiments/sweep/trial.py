@@ -56,6 +56,6 @@ def _run_trial(job: Job, seed: int, mode: Mode, read_table: TableReader) -> Row:
         first_cut=min(caught, default=None),
         last_cut=None if summary.missed else max(caught, default=None),
         updates=summary.updates,
-        ranked_by=ranked_by(plan),
+        ranked_by=ranked_by(plan, summary.metrics),
         metrics=summary.metrics or None,
     )
