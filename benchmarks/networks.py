@@ -1,6 +1,6 @@
 """Training networks beside a plain PyTorch gossip loop: speed, accuracy without an attacker, and memory.
 
-Usage: python benchmarks/networks.py [speed | memory | accuracy | strengths ARENA_FOLDER DIRICHLET]
+Usage: python benchmarks/networks.py [speed | memory | accuracy [DATASET] | strengths ARENA_FOLDER DIRICHLET]
 It needs Debian's dataset-fashion-mnist. The last two take many minutes, and run only when named.
 The speed's peer is a script that takes `small|wide|conv`, and prints its updates per CPU second.
 """
@@ -35,7 +35,7 @@ SIZES = {
     "wide": FASHION | {"problem.hidden": 128},
     "conv": FASHION | {"problem.model": "convnet"},
 }
-SEEDS = 3
+SEEDS = {"digits": 8, "fashion-mnist": 3}  # the digits have few test rows, so seeds differ by a point
 
 
 def rate(changes: dict) -> float:
@@ -101,13 +101,13 @@ def plain_loop(plan: Plan) -> float:
     return float((torch.stack(guesses) == labels).float().mean())
 
 
-def accuracy() -> None:
+def accuracy(*datasets: str) -> None:
     heading("Data", "Model", "Dirichlet", "Plain loop", "`guard`", "Difference by seed, in points")
-    for dataset in ("digits", "fashion-mnist"):
+    for dataset in datasets or SEEDS:
         for model in ("mlp", "convnet"):
             for dirichlet in (1, 0.1):
                 problem, scores = {"dataset": dataset, "model": model, "dirichlet": dirichlet}, []
-                for seed in range(SEED, SEED + SEEDS):
+                for seed in range(SEED, SEED + SEEDS[dataset]):
                     changes = CLEAN | {"seed": seed, "problem": problem}
                     plan = prepare(gossipguard.load_scenario("digits", changes))
                     scores.append((plain_loop(plan), evaluate(plan).metrics["accuracy"]))
