@@ -86,6 +86,7 @@ class Neighbourhood:
         self.proofs: dict[str, tuple[Step, ...]] = {}  # by the convicted
         self.held_back: set[str] = set()  # by the limit, of this agent and its neighbours
         self.quiet = False  # the agent has settled, and takes no steps
+        self.began = -math.inf  # this instance
         self.now = 0.0  # while deadlines are being made up, the true time
         self.due = math.inf  # no cut expires, and no defence has a deadline, before this
         self.messages: tuple[Message, ...] = ()

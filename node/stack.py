@@ -24,6 +24,7 @@ class Stack:
         self.reported: set[tuple[str, str]] = set()
 
     def begin(self, now: float, elapsed: float) -> None:
+        self.neighbourhood.began = now - elapsed
         for link in self.neighbourhood.links.values():
             parts = [defence.for_link(link) for defence in self.all]
             link.latest, link.spent = UNHEARD, -1

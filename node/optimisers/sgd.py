@@ -41,9 +41,7 @@ class Sgd(Optimiser):
 
     def join(self, local: LocalObjective, neighbourhood: Neighbourhood) -> None:
         super().join(local, neighbourhood)
-        self.settings = settings = local.settings
-        steps = settings.ticks / settings.agents * (1 if self.synchronous else 2)
-        self.pace, self.stride = (len(self.rates) - 1) / steps, 0.0
+        self.settings, self.neighbourhood, self.stride = local.settings, neighbourhood, 0.0
 
     def last_update(self) -> Array:
         return np.asarray(self.local_steps * self.stride * self.memory.get("velocity", 0 * self.mixed))
@@ -55,7 +53,7 @@ class Sgd(Optimiser):
         self.mixed, self.after = mixed, after = scratch(settings, "step")
         mix_into(mixed, settings.vector(before), settings.vector(cited), share)
         size = step_size(terms, seq)
-        self.stride = size * self._part(seq) / self.local_steps * (1 - self.momentum)
+        self.stride = size * self._part(now) / self.local_steps * (1 - self.momentum)
         move = self._move(mixed, seq)
         for _ in range(1, self.local_steps):
             move += self._move(np.add(mixed, move, out=after), seq)
@@ -66,10 +64,11 @@ class Sgd(Optimiser):
             after.clip(-terms.box, terms.box, out=after)
         return after.tobytes()
 
-    def _part(self, seq: int) -> float:
-        """Of the highest rate."""
+    def _part(self, now: float) -> float:
+        """Of the highest rate. By the clock, or agents that step more often would stop before the others."""
         rates, last = self.rates, len(self.rates) - 1
-        place, along = divmod(min(seq * self.pace, last), 1)
+        progress = (now - self.neighbourhood.began) / self.settings.ticks
+        place, along = divmod(last * min(max(progress, 0.0), 1.0), 1)
         return (rates[int(place)] * (1 - along) + rates[min(int(place) + 1, last)] * along) / max(rates)
 
     def _move(self, state: Array, seq: int) -> Array:

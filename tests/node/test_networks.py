@@ -192,3 +192,13 @@ def test_a_dead_agent_has_no_pull_in_later_rounds():
     states = run_sim(plan_of(changes | {"fault": [{"agents": ["1"], "start": 6}]})).states[0]
     travelled = np.linalg.norm(states[-1, 1:] - states[0, 1:], axis=1)
     assert np.ptp(travelled) < 0.01 * travelled.mean()
+
+
+def test_the_schedule_follows_the_clock_so_that_a_busy_agent_learns_until_the_end():
+    simulation = Simulation(plan_of({"fault": [{"kind": "slow", "agents": ["1", "2", "3"]}], "ticks": 600}))
+    simulation.run()
+    steps, rates = zip(
+        *((agent.latest.seq, agent.optimiser.stride) for agent in simulation.agents), strict=True
+    )
+    assert max(steps) > 1.5 * min(steps)
+    assert 0 < min(rates) < max(rates) < 0.1 * 0.03
