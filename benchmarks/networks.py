@@ -119,7 +119,7 @@ def strengths(folder: str, dirichlet: str) -> None:
     """The arena tunes an attack on one seed. Here `guard` meets each strength on all that it scored."""
     seeds = pl.read_csv(Path(folder, "runs.csv")).filter(attack="none", defence="guard")["seed"]
     heading("Attack", "Strength", "`guard`'s accuracy")
-    for kind in ("matched-flip", "ipm-update", "gradient-flip"):
+    for kind in ("matched-flip",):
         for keys in grid([kinds.find(gossipguard.Attack, kind)], {}):
             changes = {"problem.dirichlet": float(dirichlet), "attacker.kind": kind}
             changes |= {f"attacker.{key}": value for key, value in keys.items()}

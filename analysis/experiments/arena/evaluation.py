@@ -121,7 +121,7 @@ class _Evaluation:
     def _first_count(self, attack: Part) -> int:
         # These two are reported, whether or not they are the worst case.
         reported = attack is CLEAN or "triggered" in overridden(kinds.find(Attack, attack.kind))
-        if not self.runs.needs_sim(attack) or (self.neural and reported):
+        if not self.runs.needs_sim(attack) or (self.neural and reported and not self.entrant.quick):
             return self.count
         if self.entrant.quick:
             return self.entrant.seeds if self.entrant.seeds_given else 1

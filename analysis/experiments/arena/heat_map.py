@@ -22,6 +22,7 @@ def draw_heat_maps(arena: Arena) -> None:
         pairings = arena.results.filter(pl.col("scenario") == name)
         measure = Measure.of(ranking)
         score = {row[:2]: row[2] for row in pairings["attack", "defence", measure.column].rows()}
+        fewer = set(pairings.filter(pl.col("runs") < pl.col("runs").max())["attack", "defence"].rows())
         attacks = sorted(
             pairings["attack"].unique(maintain_order=True),
             key=lambda attack: (
@@ -31,13 +32,14 @@ def draw_heat_maps(arena: Arena) -> None:
         )
         with style.figure(3 + 0.62 * max(len(defences), 6), 1.7 + 0.27 * len(attacks), "none") as figure:
             grid = np.array([[score[attack, defence] for defence in defences] for attack in attacks])
-            _draw(figure, name, measure, grid, attacks, defences)
+            _draw(figure, name, measure, grid, attacks, defences, fewer)
             style.save(figure, arena.folder / ("heat-map" if len(rankings) == 1 else f"heat-map-{number}"))
 
 
 def _draw(
-    figure: Figure, name: str, measure: Measure, scores: Array, attacks: list[str], defences: list[str]
-) -> None:
+    figure: Figure, name: str, measure: Measure, scores: Array, attacks: list[str], defences: list[str],
+    fewer: set[tuple[str, ...]],
+) -> None:  # fmt: skip
     grid = (1 - scores if measure.sign < 0 else scores).clip(LEAST)  # the harm
     width, height = figure.get_size_inches()
     axes = figure.add_axes((1.5 / width, 0.15 / height, 1 - 2.1 / width, 1 - 1.65 / height))
@@ -50,7 +52,7 @@ def _draw(
         axes.text(
             column,
             row,
-            _text(measure, scores.item(row, column)),
+            _text(measure, scores.item(row, column)) + "*" * ((attacks[row], defences[column]) in fewer),
             ha="center",
             va="center",
             size=7.5,
@@ -70,7 +72,8 @@ def _draw(
     axes.grid(False)
     figure.text(0.2 / width, 1 - 0.3 / height, f"Mean {measure.title} on {style.short(name, 40)}", size=11.5)
     note = "Attacks down, defences across, best first. A frame marks each defence's worst case."
-    figure.text(0.2 / width, 1 - 0.52 / height, note, color=style.GREY)
+    note += "\n* On fewer seeds, so not comparable with the others." * bool(fewer)
+    figure.text(0.2 / width, 1 - 0.42 / height, note, color=style.GREY, va="top")
 
 
 def _text(measure: Measure, score: float) -> str:
