@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ..common.errors import InputError
 from ..common.ids import slug
 from ..node import trace
 from ..node.config import AgentInfo
-from ..node.trace import Record
+from ..node.trace import Ended, Record
 
 SUFFIX = ".trace"
 
@@ -21,12 +23,14 @@ class TraceWriter:
     """Holds no file open, since a simulation may have more agents than a process has descriptors."""
 
     def __init__(self, path: Path, info: AgentInfo) -> None:
-        self.path = path
+        self.path, self.neural = path, bool(info.settings.neural)
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("xb") as file:
             file.write(trace.header_bytes(info))
 
     def append(self, records: Sequence[Record]) -> None:
+        if self.neural:  # a network's states would outweigh all the rest
+            records = [replace(each, state=b"") if type(each) is Ended else each for each in records]
         with self.path.open("ab", buffering=0) as file:
             data = memoryview(trace.record_bytes(records))
             while data:
